@@ -1,0 +1,25 @@
+"""Reads the settings from the environment and `.env`."""
+
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from backbrief_config._batch import BatchSettings
+from backbrief_config._embedding import EmbeddingSettings
+from backbrief_config._learning import LearningSettings
+from backbrief_config._pipeline import PipelineSettings
+from backbrief_config._services import ServiceSettings
+
+
+class Settings(
+    BaseSettings, ServiceSettings, PipelineSettings, EmbeddingSettings, LearningSettings, BatchSettings
+):
+    """Each field is set by `BACKBRIEF_<NAME>` in the environment or in `.env`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="BACKBRIEF_",
+        env_file=".env",
+        env_ignore_empty=True,
+        extra="ignore",
+        hide_input_in_errors=True,
+        populate_by_name=True,
+        use_attribute_docstrings=True,
+    )

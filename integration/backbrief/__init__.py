@@ -1,0 +1,1 @@
+"""Memory for OpenAI Agents SDK agents."""

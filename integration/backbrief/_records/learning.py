@@ -1,0 +1,43 @@
+"""What is learned from a run before it is folded into memories."""
+
+from datetime import datetime
+
+from backbrief._records.base import Record
+from backbrief._records.memories import Source, Statement
+
+
+class Finding(Statement, frozen=True, kw_only=True):
+    """One thing that one run or note teaches. A topic's memories are a fold over its findings."""
+
+    source: Source
+    corrects: bool = False  # an explicit correction: it beats all that was said before it
+    replaces: tuple[Source, ...] = ()  # the messages that a correction makes outdated
+    pinned: bool = False  # an edit rests on it, so a relearn keeps it
+
+
+class Judgement(Record, frozen=True, kw_only=True):
+    """An LLM's score for one agent's part of a run."""
+
+    agent: str | None = None
+    score: float
+    spread: float = 0
+    reason: str = ""
+
+
+class Reading(Record, frozen=True, kw_only=True):
+    """What a distiller made of one run."""
+
+    run: str
+    of: str  # the fingerprint of the run as it was read; a reading of other text is discarded
+    distiller: str
+    made: int = 0  # microseconds; of two readings of one text, the later wins
+    findings: tuple[Finding, ...] = ()
+    judgements: tuple[Judgement, ...] = ()
+
+
+class Feedback(Record, frozen=True, kw_only=True):
+    run: str
+    at: datetime  # the latest for each agent wins
+    score: float
+    comment: str | None = None
+    agent: str | None = None  # None for the whole run

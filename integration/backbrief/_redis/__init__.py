@@ -1,0 +1,1 @@
+"""The Redis layer that both sides use. Every atomic step is one Lua file behind one typed function."""

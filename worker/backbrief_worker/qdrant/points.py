@@ -1,0 +1,80 @@
+"""Turns records into points and back."""
+
+from typing import Any, Literal, TypeVar
+from uuid import UUID
+
+import msgspec
+
+from backbrief._records.base import FORMAT, check_format, digest
+from backbrief._records.runs import Run
+from backbrief._records.spaces import conversation_id
+from backbrief._redis.keys import partition_of
+from backbrief_worker.qdrant.interface import Point
+from backbrief_worker.qdrant.records import Evidence, Head, Indexed
+
+Stored = Head | Run | Evidence | Indexed
+# A memory that is no longer current is of the type "history", so that one field selects either.
+PointType = Literal["head", "run", "evidence", "memory", "history", "tombstone"]
+RecordT = TypeVar("RecordT", Head, Run, Evidence, Indexed)
+
+_CLASSES: dict[str, type[Stored]] = {
+    "head": Head,
+    "run": Run,
+    "evidence": Evidence,
+    "memory": Indexed,
+    "history": Indexed,
+}
+_DECODERS = {name: msgspec.json.Decoder(cls) for name, cls in _CLASSES.items()}
+_ID_PREFIXES: dict[type[Stored], str] = {Head: "head", Run: "run", Evidence: "evidence", Indexed: "memory"}
+
+
+def point_id(space: str, cls: type[Stored], record_id: str = "") -> str:
+    """The same record always lands on the same point, so a repeated delivery doubles nothing."""
+    return str(UUID(digest(space, _ID_PREFIXES[cls], record_id)))
+
+
+def id_of(record: Stored) -> str:
+    if isinstance(record, Head):
+        return ""
+    return record.memory.id if isinstance(record, Indexed) else record.id
+
+
+def to_point(space: str, fence: int, record: Stored) -> Point:
+    payload = {"format": FORMAT, "space": space, "fence": fence, **_filter_fields(space, record)}
+    payload["record"] = msgspec.json.encode(record).decode()
+    return Point(point_id(space, type(record), id_of(record)), payload)
+
+
+def tombstone(space: str, fence: int, cls: type[Stored], record_id: str) -> Point:
+    """Holds the fence of a removed point, so that a stale writer cannot bring it back."""
+    payload = {"format": FORMAT, "space": space, "fence": fence, "type": "tombstone"}
+    return Point(point_id(space, cls, record_id), payload)
+
+
+def from_point(point: Point) -> Stored | None:
+    """None for a tombstone."""
+    check_format(point.payload["format"], "a point in Qdrant")
+    decoder = _DECODERS.get(point.payload["type"])
+    return decoder.decode(point.payload["record"]) if decoder else None
+
+
+def _filter_fields(space: str, record: Stored) -> dict[str, Any]:
+    match record:
+        case Head():
+            return {"type": "head", "partition": partition_of(space)}
+        case Run():
+            conversation = conversation_id(record.conversation)
+            return {"type": "run", "conversation": conversation, "at": record.at.timestamp()}
+        case Evidence():
+            fields = {"type": "evidence", "topics": sorted({finding.topic for finding in record.findings})}
+            # The pool finds its copies of one space the way a space finds one conversation.
+            return fields | {"conversation": record.origin} if record.origin else fields
+        case Indexed(memory=memory):
+            is_turn = not memory.topic
+            return {
+                "type": "memory" if memory.current else "history",
+                "kind": memory.kind,
+                "at": memory.at.timestamp(),
+                "topics": list(memory.outdated_by) if is_turn else [memory.topic],
+                **({"run": memory.sources[0].run} if is_turn else {}),
+            }
