@@ -1,0 +1,150 @@
+"""The connection for code on an event loop: one socket for each process, loop and Redis node."""
+
+import asyncio
+import os
+import re
+import weakref
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from redis import exceptions
+
+from backbrief._redis.blocking import explain
+from backbrief._redis.routes import Node, Routes
+from backbrief._redis.scripts import Call
+from backbrief._redis.wire import Command, Wire
+from backbrief_config import Settings
+
+_ATTEMPTS = 5  # enough for a redirect or two, and a script that the last node lacks
+_REPLICATION_ID = re.compile(rb"master_replid:(\w+)")
+
+
+def server_in(info: Any) -> bytes | None:
+    """The replication id in a reply to INFO. It changes at a restart or a failover, when writes get lost."""
+    found = _REPLICATION_ID.search(info) if isinstance(info, bytes) else None
+    return found[1] if found else None
+
+
+class AsyncLink:
+    """Safe across threads, loops and forks. Replies are bytes, in RESP2's shapes.
+
+    Calls share a socket, so none of them may block in Redis.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._routes = Routes(settings)
+        self._wires: dict[asyncio.AbstractEventLoop, _LoopWires] = {}
+        _links.add(self)
+
+    async def call(self, call: Call, timeout: float) -> Any:
+        """Raises Unavailable at the timeout, when the call may still be applied."""
+        return (await self.call_with_server(call, timeout))[0]
+
+    async def call_with_server(self, call: Call, timeout: float) -> tuple[Any, bytes | None]:
+        """The reply, and the replication id of the Redis that gave it."""
+        routes = self._routes
+        node = routes.node_to_ask(call.key)
+        command: Command = ("EVALSHA", call.script.sha, 1, call.key, *call.args)
+        asking = False
+        for _ in range(_ATTEMPTS):
+            wire = self._wire(node)
+            started = wire.clock()
+            if asking:
+                wire.send(("ASKING",), timeout)
+            reply = await wire.send(command, timeout)
+            if not isinstance(reply, Exception):
+                routes.answered(node)
+                return reply, wire.server
+            timeout -= wire.clock() - started
+            if isinstance(reply, exceptions.NoScriptError):
+                # EVAL also fills the script cache, on just the node that lacks it.
+                command = ("EVAL", call.script.source, *command[2:])
+            elif isinstance(reply, exceptions.AskError) and routes.cluster:
+                node = (reply.host or node[0], reply.port)
+                asking = not isinstance(reply, exceptions.MovedError)
+                if not asking:
+                    routes.moved(reply.slot_id, node)
+            else:
+                if isinstance(reply, exceptions.ConnectionError | exceptions.TimeoutError):
+                    routes.fell_silent(node)
+                elif isinstance(reply, exceptions.ReadOnlyError):
+                    wire.close(reply)  # the address may lead to the new primary by now
+                break
+        raise explain(reply, self._settings) from reply
+
+    def node_of(self, key: str) -> Node:
+        return self._routes.owner_of(key)
+
+    async def aclose(self) -> None:
+        """Closes the running loop's sockets. A later call opens new ones."""
+        if wires := self._wires.pop(asyncio.get_running_loop(), None):
+            wires.close()
+            await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
+
+    def _wire(self, node: Node) -> Wire:
+        loop = asyncio.get_running_loop()
+        wires = self._wires.get(loop)
+        if wires is None or wires.closed:
+            for old in [old for old in list(self._wires) if old.is_closed()]:
+                self._wires.pop(old, None)
+            wires = self._wires[loop] = _LoopWires()
+        wire = wires.by_node.get(node)
+        if wire is None or wire.closed:
+            wire = wires.by_node[node] = self._open(loop, node)
+        return wire
+
+    def _open(self, loop: asyncio.AbstractEventLoop, node: Node) -> Wire:
+        wire = Wire(loop)
+        wire.connect(partial(self._routes.dial, node), self._routes.login)
+        wire.greet(("INFO", "replication"), lambda info: setattr(wire, "server", server_in(info)))
+        if self._routes.unmapped:
+            wire.greet(("CLUSTER", "SLOTS"), partial(self._routes.learn, asked=node))
+        return wire
+
+
+class _LoopWires:
+    """One loop's sockets, closed when the loop shuts down or the link is dropped."""
+
+    def __init__(self) -> None:
+        self.by_node: dict[Node, Wire] = {}
+        # A loop has no shutdown callback, but it does close the asynchronous generators that it has seen.
+        self._guard = _closing(self.by_node)
+        with suppress(StopIteration):
+            self._guard.asend(None).send(None)
+
+    @property
+    def closed(self) -> bool:
+        return self._guard.ag_frame is None  # type: ignore[attr-defined]
+
+    def close(self) -> None:
+        with suppress(StopIteration):
+            self._guard.aclose().send(None)
+
+
+async def _closing(wires: dict[Node, Wire]) -> AsyncGenerator[None, None]:
+    try:
+        yield
+    finally:
+        for wire in wires.values():
+            with suppress(RuntimeError):  # the loop was closed without being shut down
+                wire.close()
+
+
+_links: weakref.WeakSet[AsyncLink] = weakref.WeakSet()
+_inherited: list[_LoopWires] = []  # kept, since a finalizer would act on the parent's selector
+
+
+def _disown_after_fork() -> None:
+    for link in _links:
+        for wires in link._wires.values():
+            _inherited.append(wires)
+            for wire in wires.by_node.values():
+                wire.disown()
+        link._wires = {}
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown_after_fork)
