@@ -1,0 +1,1 @@
+"""The commands. Each module has a `commands` group, and imports what is heavy only when one runs."""

@@ -1,0 +1,47 @@
+"""The commands that start processes: demo, dev and worker."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from backbrief_config import Settings
+from backbrief_worker.cli.terminal import say
+
+commands = typer.Typer()
+
+_PANEL = "Run"
+
+
+@commands.command(rich_help_panel=_PANEL)
+def dev(
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", file_okay=False, help="Keep the data here.", show_default=".backbrief"),
+    ] = None,
+    port: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=65535, help="Redis's port.", show_default="6390")
+    ] = None,
+    until_stdin_closes: Annotated[bool, typer.Option(hidden=True)] = False,
+) -> None:
+    """Run Redis, a worker and the scheduler on this machine, until Ctrl-C."""
+    from backbrief_worker.local.dev import run_dev
+
+    run_dev(Settings(), data, port, until_stdin_closes=until_stdin_closes)
+
+
+@commands.command(rich_help_panel=_PANEL)
+def worker(
+    pool: Annotated[
+        Literal["threads", "prefork"], typer.Option(help="Celery's pool. prefork needs a Qdrant server.")
+    ] = "threads",
+) -> None:
+    """Run one worker against the Redis and Qdrant of the settings."""
+    from backbrief_worker.local.startup import WORKER_READY, check_redis
+
+    settings = Settings()
+    check_redis(settings)
+
+    from backbrief_worker.pipeline.worker import run_worker
+
+    run_worker(settings, pool=pool, on_ready=lambda: say(WORKER_READY))
