@@ -1,0 +1,1 @@
+"""The `Memory` class: three ways to attach memory to a run, over one reader and one recorder."""
