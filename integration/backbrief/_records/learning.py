@@ -13,6 +13,9 @@ class Finding(Statement, frozen=True, kw_only=True):
     corrects: bool = False  # an explicit correction: it beats all that was said before it
     replaces: tuple[Source, ...] = ()  # the messages that a correction makes outdated
     pinned: bool = False  # an edit rests on it, so a relearn keeps it
+    value: str | None = None  # what it asserts, where repeats may be worded differently
+    denies: bool = False  # it says only that `value` no longer holds
+    echoes: tuple[int, ...] = ()  # the run's replies that repeat it, and are outdated with it
 
 
 class Judgement(Record, frozen=True, kw_only=True):
@@ -22,6 +25,7 @@ class Judgement(Record, frozen=True, kw_only=True):
     score: float
     spread: float = 0
     reason: str = ""
+    task: bool = True  # False when the user asked for nothing, so the run makes no pattern
 
 
 class Reading(Record, frozen=True, kw_only=True):

@@ -1,0 +1,1 @@
+"""Pure functions from runs, readings and feedback to memories."""

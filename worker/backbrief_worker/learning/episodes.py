@@ -1,0 +1,93 @@
+"""One line for each conversation: what was asked, or an LLM's summary, and what the tools did."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from backbrief._records.learning import Finding, Reading
+from backbrief._records.notes import topic_of
+from backbrief._records.runs import Run
+from backbrief_worker.learning.origin import found_in
+from backbrief_worker.learning.requests import could_be_task, is_request
+from backbrief_worker.learning.sentences import own_sentences, shorten
+
+# A finding's `basis` says which piece of an episode it is.
+EXCERPT = "excerpt"
+REQUEST = "request"
+SUMMARY = "summary"
+EDITED = "edited"
+
+_FAILED = " failed"
+_EXCERPT_CHARS = 110
+_MIN_EXCERPT_CHARS = 12
+_MAX_TOOLS = 6
+
+
+def episode_topic(run: Run) -> str:
+    return topic_of("episode", run.project, "conversation", run.conversation)
+
+
+def episode_piece(run: Run, reading: Reading) -> Finding | None:
+    """What one run adds to its episode. None for small talk, and for what other memories already say."""
+    tools = tuple(m.name + _FAILED * m.failed for m in run.messages if m.role == "tool" and m.name)
+    # A sentence that taught a fact stays out, or the episode would repeat it after it is replaced.
+    taught = [f.quote for f in reading.findings if f.quote and f.kind in ("fact", "rule", "commitment")]
+    sentences = [
+        sentence
+        for message in run.messages
+        if message.role == "user"
+        for sentence in own_sentences(message.text)[:12]
+        if len(sentence) >= _MIN_EXCERPT_CHARS and not any(q in sentence or sentence in q for q in taught)
+    ]
+    request = next(filter(is_request, sentences), None)
+    excerpt = shorten(request or max(filter(could_be_task, sentences), key=len, default=""), _EXCERPT_CHARS)
+    edited = bool(run.erased or run.muted)
+    if not (excerpt or tools or edited):
+        return None
+    return found_in(
+        run,
+        None,
+        "episode",
+        episode_topic(run),
+        excerpt,
+        quote=excerpt or None,
+        approach=tools,
+        basis=REQUEST if request else EXCERPT,
+        value=EDITED if edited else None,
+    )
+
+
+def episode_text(findings: Sequence[Finding]) -> str:
+    """Takes the findings in order. Empty when there is nothing to tell."""
+    # A summary may repeat what has since been deleted, and nothing shows where.
+    edited = any(finding.value == EDITED for finding in findings)
+    told = [
+        finding
+        for finding in findings
+        if finding.corrects or finding.basis is None or (finding.basis == SUMMARY and not edited)
+    ]
+    if told and told[-1].corrects:
+        return told[-1].text
+    story = told[-1].text if told else _excerpts(findings)
+    return " ".join(filter(None, (story, _tools(findings))))
+
+
+def _excerpts(findings: Sequence[Finding]) -> str:
+    for basis, verb in ((REQUEST, "asked"), (EXCERPT, "said")):
+        if texts := list(dict.fromkeys(f.text for f in findings if f.basis == basis and f.text)):
+            last = f', and later "{texts[-1]}"' if len(texts) > 1 else ""
+            return f'The user {verb} "{texts[0]}"{last}'
+    return ""
+
+
+def _tools(findings: Sequence[Finding]) -> str:
+    calls = Counter(call for finding in findings if not finding.corrects for call in finding.approach)
+    names = list(dict.fromkeys(call.removesuffix(_FAILED) for call in calls))
+    # The last tools are the ones that acted; the first mostly looked things up.
+    shown = [_tool(name, calls[name], calls[name + _FAILED]) for name in names[-_MAX_TOOLS:]]
+    return f"Tools: {'…, ' * (len(names) > _MAX_TOOLS)}{', '.join(shown)}." if shown else ""
+
+
+def _tool(name: str, worked: int, failed: int) -> str:
+    if failed:
+        return f"{name} ({failed} of {worked + failed} calls failed)" if worked else f"{name} (failed)"
+    return name

@@ -1,0 +1,29 @@
+"""All that one run teaches. Feedback changes it without another call to an LLM."""
+
+from collections.abc import Iterable
+
+from backbrief._records.base import digest
+from backbrief._records.learning import Feedback, Finding, Reading
+from backbrief._records.runs import Run
+from backbrief_worker.learning.episodes import episode_piece
+from backbrief_worker.learning.tool_errors import error_findings
+from backbrief_worker.learning.work import work_findings
+
+
+def fingerprint(run: Run) -> str:
+    """Of what a distiller reads or copies into its findings; the same for a resend."""
+    setting = (run.at.timestamp(), run.conversation, run.position, run.project, run.timezone, run.outcome)
+    messages = (part for m in run.messages for part in (m.role, m.text, m.name, m.agent, m.arguments, m.failed))
+    return digest(*setting, *messages)
+
+
+def findings_of(run: Run, reading: Reading | None, feedback: Iterable[Feedback]) -> list[Finding]:
+    if run.deleted:
+        return []
+    findings = list(work_findings(run, reading, tuple(feedback)))
+    if reading is not None:
+        findings += reading.findings
+        findings += error_findings(run)
+        if piece := episode_piece(run, reading):
+            findings.append(piece)
+    return findings

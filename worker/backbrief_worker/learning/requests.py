@@ -1,0 +1,94 @@
+"""Tells a request from small talk, a statement or a reply."""
+
+import re
+
+from backbrief_worker.learning.sentences import MAX_READ_CHARS, sentences_of, straighten
+
+_WORD = re.compile(r"[^\W_]+(?:'\w+)?")
+_PLEASANTRIES = """
+    a about afternoon again ah all alright am amazing and any anything appreciate appreciated are assist
+    assistance awesome back be been brilliant but bye can care cheers cool day did do doing else enjoy evening
+    everyone everything excellent fine for friend get glad go going good goodbye goodnight got great greetings
+    ha haha has have hear hello help helpful helps hey hi hiya hmm hope how how's howdy i i'm is it it's just
+    later lol long lot lovely makes many me meet morning much need new nice night no nope not nothing now np
+    of oh ok okay perfect please pleasure problem really right see sense so soon sorry sounds sup sure take talk
+    test testing thank thanks that that's the there things this thx time to today too understood up very was
+    weekend welcome well what what's with wonderful worries wow yeah yep yes yo you you're your yours
+    ciao salve buongiorno buonasera grazie mille prego come stai va bene hola gracias buenos buenas días qué
+    tal adiós bonjour salut merci beaucoup ça hallo danke guten morgen tag tschüss olá oi obrigado obrigada
+    привет спасибо 你好 您好 谢谢 再见 好的 早上好 こんにちは ありがとう 안녕하세요
+"""
+_SMALL_TALK = frozenset(_PLEASANTRIES.split())
+_GREETING = re.compile(
+    r"\b((?i:hi|hello|hey|thanks|thank you|bye|morning|evening|ciao|hola))[, ]+[A-Z][a-z]+(?=[,.!?]|$)"
+)
+
+_OPENERS = r"(?:(?:hi|hello|hey|there|ok|okay|so|now|also|and|then|next|first|actually|just|thanks)\b[,! ]*)*"
+_VERBS = """
+    add adjust analy[sz]e answer apply arrange assess automate book brainstorm build buy calculate cancel
+    change check choose classify clean combine compare compile compose compute configure convert correct count
+    create debug define delete deploy describe design detect determine diagnose document download draft draw
+    edit email estimate evaluate explain export extract fetch filter find fix format generate get give help
+    identify implement import improve install investigate list load locate look make merge migrate modify move
+    open optimi[sz]e order organi[sz]e outline parse pay plan plot prepare print process produce proofread
+    prove provide publish query rank read rebook recommend refactor refund remove rename rephrase replace
+    research reschedule reserve reset resolve restart return reverse review rewrite run scan schedule scrape
+    search send set ship show simplify solve sort split suggest summari[sz]e sync tell test track transfer
+    translate update upgrade upload validate verify write
+"""
+_VERB = "|".join(_VERBS.split())
+_REQUEST = re.compile(
+    rf"""{_OPENERS}(?:
+        (?:please\ |kindly\ |let's\ )?(?:{_VERB})\ (?!is\b|was\b|forward\b|at\ (?:this|that)\b|sure\b|it!)
+      | (?:can|could|would|will)\ you\ (?:please\ |also\ )*(?:{_VERB})\b
+      | (?:i|we)(?:\ need|\ want|\ would\ like|'d\ like|\ am\ looking|'m\ looking|'m\ trying|\ am\ trying)
+        \ (?:you\ to\ |help\b|(?:some\ )?assistance\b|to\ (?:{_VERB})\b|for\ an?\ )
+      | how\ (?:do|can|should|would)\ (?:i|we)\ | how\ to\ | is\ it\ possible\ to\b
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_QUESTION = re.compile(rf"{_OPENERS}(?:what|which|why|how|where|when|who)\b.{{8,}}\?$", re.IGNORECASE)
+# A question about either speaker, or about what was just said, has no answer worth using again.
+_PERSONAL = re.compile(
+    r"\b(?:i|me|my|we|our|you|your|yours|it|that|this|they|them|those|these|he|she|his|her)\b", re.IGNORECASE
+)
+_ABOUT_MEMORY = re.compile(
+    r"\b(?:about me|remember|remind me|recall|briefing|you know|(?:where|what|who|when) i\b"
+    r"|(?:did|do|am|have) i (?:say|tell|live|work|promise|like|prefer|ask)|what(?:'s| is) my name)",
+    re.IGNORECASE,
+)
+_REPLY = re.compile(
+    r"\W*(?:\d+[.)]\s|(?:yes|yeah|yep|no|nope|sure|of course|correct|confirm\w*|go ahead|please proceed"
+    r"|proceed|do it|that|neither|either|my|it's|it is|the (?:first|second|last))\b)",
+    re.IGNORECASE,
+)
+_STATEMENT = re.compile(rf"{_OPENERS}(?:i|we|always|never|don't|do not|from now on|call me)\b", re.IGNORECASE)
+
+
+def is_small_talk(text: str) -> bool:
+    if len(text) > 200:
+        return False
+    words = _WORD.findall(_GREETING.sub(r"\1", straighten(text)).lower())
+    return all(word in _SMALL_TALK or (word.isdigit() and len(word) < 3) for word in words)
+
+
+def is_request(sentence: str) -> bool:
+    """Whether an English sentence plainly asks for something."""
+    asks = _REQUEST.match(sentence) or (_QUESTION.match(sentence) and not _PERSONAL.search(sentence))
+    return bool(asks) and not _ABOUT_MEMORY.search(sentence) and not is_small_talk(sentence)
+
+
+def asks_for_something(text: str) -> bool:
+    return any(map(is_request, _sentences(text)))
+
+
+def could_be_task(text: str) -> bool:
+    """For text in any language, once tools or a score have shown that work was done."""
+    return not _REPLY.match(straighten(text[:80])) and any(
+        not (is_small_talk(sentence) or _STATEMENT.match(sentence) or _ABOUT_MEMORY.search(sentence))
+        for sentence in _sentences(text)
+    )
+
+
+def _sentences(text: str) -> list[str]:
+    return sentences_of(straighten(text[:MAX_READ_CHARS]))

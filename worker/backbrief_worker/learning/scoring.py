@@ -1,0 +1,75 @@
+"""Scores each agent's part of a run from 0 to 10, on the best evidence there is."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from backbrief._records.learning import Feedback, Judgement, Reading
+from backbrief._records.runs import Message, Run
+
+Basis = Literal["feedback", "judge", "outcome", "tool errors", "default"]
+
+DEFAULT_SCORE = 7.0
+_FAILED_SCORE = 1.0
+_UNFINISHED_SCORE = 3.0
+_UNFIXED_ERROR_SCORE = 3.0
+_FIXED_ERROR_SCORE = 6.0
+
+
+class Part(NamedTuple):
+    """What one agent did in a run, and how well."""
+
+    agent: str | None
+    messages: list[Message]
+    score: float
+    basis: Basis
+    comment: str = ""  # the feedback's, or the judge's reason
+    spread: float = 0  # between the highest and the lowest judge
+
+    @property
+    def output(self) -> str:
+        return next((m.text for m in reversed(self.messages) if m.role == "assistant" and m.text), "")
+
+    @property
+    def approach(self) -> tuple[str, ...]:
+        """The tools that worked, in order, without immediate repeats."""
+        names = [m.name for m in self.messages if m.role == "tool" and m.name and not m.failed]
+        return tuple(name for name, before in zip(names, [None, *names], strict=False) if name != before)
+
+    @property
+    def stated_basis(self) -> str:
+        return f"judges, spread {self.spread:g}" if self.spread else self.basis
+
+
+def agents_of(run: Run) -> list[str | None]:
+    """In order of appearance. A run in which nobody answered still has one part."""
+    return list(dict.fromkeys(m.agent for m in run.messages if m.role != "user")) or [None]
+
+
+def judgement_of(reading: Reading | None, agent: str | None) -> Judgement | None:
+    judgements = reading.judgements if reading else ()
+    return next((one for one in judgements if one.agent == agent), None)
+
+
+def score_parts(run: Run, reading: Reading | None, feedback: Iterable[Feedback]) -> list[Part]:
+    feedback = sorted(feedback, key=lambda given: (given.at, -given.score, given.comment or ""))
+    return [_score(run, agent, judgement_of(reading, agent), feedback) for agent in agents_of(run)]
+
+
+def _score(run: Run, agent: str | None, judged: Judgement | None, feedback: Sequence[Feedback]) -> Part:
+    messages = [m for m in run.messages if m.role != "user" and m.agent == agent]
+    for given in reversed(feedback):
+        if given.agent in (None, agent):
+            return Part(agent, messages, given.score, "feedback", given.comment or "")
+    if run.score is not None:
+        return Part(agent, messages, run.score, "feedback")
+    if judged:
+        return Part(agent, messages, judged.score, "judge", judged.reason, judged.spread)
+    if run.outcome != "ok":
+        return Part(agent, messages, _FAILED_SCORE if run.outcome == "failed" else _UNFINISHED_SCORE, "outcome")
+    default = DEFAULT_SCORE if run.default_score is None else run.default_score
+    calls = [m for m in messages if m.role == "tool"]
+    if any(call.failed for call in calls):
+        ended_badly = any({call.name: call.failed for call in calls}.values())
+        score = _UNFIXED_ERROR_SCORE if ended_badly else _FIXED_ERROR_SCORE
+        return Part(agent, messages, min(score, default), "tool errors")
+    return Part(agent, messages, default, "default")

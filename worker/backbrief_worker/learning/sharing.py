@@ -1,0 +1,51 @@
+"""The copy of a pattern or lesson that other users' briefings may show."""
+
+import re
+
+from msgspec.structs import replace
+
+from backbrief._agent.cleaning import redact
+from backbrief._records.learning import Finding
+
+_PERSONAL = {
+    "[email]": r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+",
+    "[link]": r"https?://[^\s)>\]\"']+",
+    "[address]": r"\b\d{1,5} (?:[A-Z][a-z]+ ){1,3}(?:Street|St|Avenue|Ave|Road|Rd|Drive|Lane|Boulevard|Way)\b"
+    r"|\b\d{1,3}(?:\.\d{1,3}){3}\b",
+    "[number]": r"(?<![\w-])(?!\d{4}-\d\d-\d\d\b)\+?\(?\d(?:[ ().-]{0,2}\d){6,}",
+    # Letters and three or more digits in one word, or a code in capitals: account and booking ids.
+    "[id]": r"\b(?=\w{0,40}\d{3})(?=\w{0,40}[A-Za-z])\w{6,}\b|\b(?=[A-Z]{0,20}\d)(?=\d{0,20}[A-Z])[A-Z\d]{6,}\b",
+}
+_PATTERNS = [(re.compile(pattern), mark) for mark, pattern in _PERSONAL.items()]
+_INTRODUCED_NAME = re.compile(
+    r"\b((?i:my name is|i am|i'm|call me|dear|hi|hello|thanks|thank you),? |(?:Mr|Mrs|Ms|Dr)\.? )"
+    r"[A-Z][a-z]+(?: [A-Z][a-z]+)?"
+)
+
+
+def shared_copy(finding: Finding) -> Finding | None:
+    """Keeps its source, by which it is erased, and nothing else that points to the user."""
+    if finding.kind not in ("pattern", "lesson"):
+        return None
+    return replace(
+        finding,
+        text=_anonymous(finding.text),
+        task=finding.task and _anonymous(finding.task),
+        subject=finding.subject and _anonymous(finding.subject),
+        hints=tuple(hint for hint in finding.hints if _anonymous(hint) == hint),
+        quote=None,
+        conversation=None,
+        timezone=None,
+        position=0,
+        replaces=(),
+        # One user's correction is one more offer in the pool, not a ruling over everybody's.
+        corrects=False,
+        pinned=False,
+    )
+
+
+def _anonymous(text: str) -> str:
+    text = redact(text)
+    for pattern, mark in _PATTERNS:
+        text = pattern.sub(mark, text)
+    return _INTRODUCED_NAME.sub(r"\1[name]", text)

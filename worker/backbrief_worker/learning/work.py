@@ -1,0 +1,102 @@
+"""Patterns from work that went well, and lessons from work that did not."""
+
+from collections.abc import Iterator, Sequence
+
+from backbrief._records.base import digest
+from backbrief._records.learning import Feedback, Finding, Reading
+from backbrief._records.notes import GOOD_SCORE, topic_of, wording_of
+from backbrief._records.runs import Run
+from backbrief_worker.learning.origin import found_in
+from backbrief_worker.learning.requests import asks_for_something, could_be_task, is_small_talk
+from backbrief_worker.learning.scoring import Part, judgement_of, score_parts
+from backbrief_worker.learning.sentences import shorten
+
+_TASK_CHARS = 400
+_NAMED_TASK_CHARS = 160
+_OUTPUT_CHARS = 4_000
+_REASON_CHARS = 300
+_MAX_TOOLS = 12
+
+
+def work_findings(run: Run, reading: Reading | None, feedback: Sequence[Feedback]) -> Iterator[Finding]:
+    if run.outcome == "blocked":
+        return
+    request = "\n".join(m.text for m in run.messages if m.role == "user").strip()
+    parts = score_parts(run, reading, feedback)
+    for part in parts:
+        # Until the run is read, a judge may still find fault with it.
+        if reading is None and part.basis != "feedback":
+            continue
+        is_task = _is_task(request, part, reading)
+        if part.score >= GOOD_SCORE and run.outcome == "ok":
+            if is_task and part.output:
+                yield _pattern(run, part, request)
+            continue
+        if is_task and part.output and part.basis == "feedback":
+            yield _rejection(run, part, request)
+        # Where a run fails, the agents that had handed off by then are not to blame.
+        failed = run.outcome == "failed" and part is parts[-1]
+        criticized = part.score < GOOD_SCORE and part.basis in ("feedback", "judge")
+        explained = bool(part.comment and part.basis == "feedback")
+        if (failed or criticized) and (is_task or explained or (failed and could_be_task(request))):
+            yield _lesson(run, part, request, failed=failed)
+
+
+def _is_task(request: str, part: Part, reading: Reading | None) -> bool:
+    if is_small_talk(request):
+        return False
+    judged = judgement_of(reading, part.agent)
+    if judged and part.basis != "feedback":
+        return judged.task
+    worked = part.approach or part.basis == "feedback"
+    return asks_for_something(request) or bool(worked and could_be_task(request))
+
+
+def _about(run: Run, part: Part, request: str) -> tuple[object, ...]:
+    """Each agent of a handoff chain keeps its own best for a task."""
+    last = next((m.agent for m in reversed(run.messages) if m.role != "user"), None)
+    # The final answer goes without a name, so that it competes with what `learn` stores.
+    return ("" if part.agent == last else part.agent, wording_of(request))
+
+
+def _pattern(run: Run, part: Part, request: str) -> Finding:
+    return found_in(
+        run,
+        None,
+        "pattern",
+        topic_of("pattern", run.project, *_about(run, part, request)),
+        part.output[:_OUTPUT_CHARS],
+        value=digest(part.output),
+        **_scored(part, request),
+    )
+
+
+def _rejection(run: Run, part: Part, request: str) -> Finding:
+    """Stops the same output from being offered on the strength of another run."""
+    topic = topic_of("pattern", run.project, *_about(run, part, request))
+    return found_in(run, None, "pattern", topic, "", value=digest(part.output), denies=True)
+
+
+def _lesson(run: Run, part: Part, request: str, *, failed: bool) -> Finding:
+    if failed:
+        error = f" ({shorten(run.error, _REASON_CHARS)})" if run.error else ""
+        verdict = f"the run failed{error}"
+    else:
+        verdict = f"the answer scored {part.score:g}/10"
+    comment = f": {shorten(part.comment, _REASON_CHARS)}" if part.comment else ""
+    topic = topic_of("lesson", run.project, *_about(run, part, request))
+    tools = f" Tools: {', '.join(part.approach[:_MAX_TOOLS])}." if part.approach else ""
+    text = f'For "{shorten(request, _NAMED_TASK_CHARS)}", {verdict}{comment}'.rstrip(".") + "." + tools
+    quote = shorten(part.comment, _REASON_CHARS) if part.basis == "feedback" else None
+    return found_in(run, None, "lesson", topic, text, quote=quote or None, **_scored(part, request))
+
+
+def _scored(part: Part, request: str) -> dict[str, object]:
+    return {
+        "role": "assistant",
+        "speaker": part.agent,
+        "task": shorten(request, _TASK_CHARS) or None,
+        "approach": part.approach[:_MAX_TOOLS],
+        "score": part.score,
+        "basis": part.stated_basis,
+    }
