@@ -1,0 +1,1 @@
+"""The read path: one script call, then rendering. It needs no model."""

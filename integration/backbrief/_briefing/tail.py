@@ -1,0 +1,76 @@
+"""Read your writes: what the events that still wait in the inbox add to a briefing, and take from it."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from backbrief._briefing.parts import checksum, turns_of
+from backbrief._errors import NewerFormat
+from backbrief._records.events import (
+    Correct,
+    Delete,
+    DeleteConversation,
+    Event,
+    Forget,
+    Remember,
+    SaveRun,
+    decode_event,
+)
+from backbrief._records.learning import Finding
+from backbrief._records.memories import MemoryRecord, Statement
+from backbrief._records.runs import Run
+
+
+@dataclass(slots=True)
+class Tail:
+    """Newest first. Runs are cut into turns only as far as a briefing has room."""
+
+    waiting: list[Run | MemoryRecord] = field(default_factory=list)
+    hidden: set[str] = field(default_factory=set)  # memories that are about to be deleted or corrected
+    hidden_conversations: set[int] = field(default_factory=set)  # by checksum
+
+    def has_text(self) -> bool:
+        return any(memories_of(item) for item in self.waiting)
+
+
+def memories_of(item: Run | MemoryRecord) -> list[MemoryRecord]:
+    return turns_of(item) if isinstance(item, Run) else [item]
+
+
+def read_tail(events: list[bytes]) -> Tail:
+    """`events` are newest first. Repeats and lower revisions are dropped."""
+    tail = Tail()
+    waiting: dict[str, Run | MemoryRecord | None] = {}
+    for event in filter(None, map(_decoded, events)):
+        match event.change:
+            case SaveRun(run=run) if checksum(run.conversation) not in tail.hidden_conversations:
+                later = waiting.get(run.id)
+                if not isinstance(later, Run) or later.revision < run.revision:
+                    waiting[run.id] = run
+            case Remember(note=note, finding=finding):
+                waiting.setdefault(note, finding and _memory_of(finding))
+            case Correct(memory=memory, text=text, at=at) if memory not in tail.hidden:
+                tail.hidden.add(memory)
+                waiting[memory] = MemoryRecord(id="", kind="fact", text=text, at=at)
+            case Delete(memory=memory):
+                tail.hidden.add(memory)
+            case DeleteConversation(conversation=conversation):
+                tail.hidden_conversations.add(checksum(conversation))
+            case Forget():
+                break
+    tail.waiting = [item for item in waiting.values() if item]
+    return tail
+
+
+def _decoded(raw: bytes) -> Event | None:
+    try:
+        return decode_event(raw)
+    except (NewerFormat, msgspec.DecodeError):
+        return None  # the writer reports it; one bad event must not cost the briefing
+
+
+def _memory_of(finding: Finding) -> MemoryRecord | None:
+    # Whether a pattern or a lesson may be offered, and for which tasks, is the workers' to decide.
+    if finding.kind in ("pattern", "lesson"):
+        return None
+    return MemoryRecord(id="", **{name: getattr(finding, name) for name in Statement.__struct_fields__})

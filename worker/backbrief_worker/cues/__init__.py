@@ -1,0 +1,1 @@
+"""The cue index: what a worker prepares so that recall needs no model."""

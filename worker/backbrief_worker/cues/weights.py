@@ -1,0 +1,81 @@
+"""How strongly each term should find a memory."""
+
+import re
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backbrief._briefing.lines import day_of
+from backbrief._briefing.terms import date_terms, key_of, task_term, terms_of
+from backbrief._records.memories import MemoryRecord
+
+_SEARCHABLE_CHARS = 2000
+
+# BM25, with a fixed typical length: a weight must not depend on the rest of the space.
+_SATURATION = 1.2
+_LENGTH_SHARE = 0.5
+_TYPICAL_TERMS = 14
+_HINT_WEIGHT = 0.7
+_DATE_WEIGHT = 1.0
+
+_CUE = np.dtype([("key", "<u4"), ("margin", "u1")])
+_MARGIN_STEPS = 400
+_CUE_WEIGHT = 5.0
+_LASTING_CUE_WEIGHT = 10.0
+
+_ABOUT_ONESELF = re.compile(
+    r"\bI(?:['\u2019]m| am| have)? (?:\w+ ){0,2}(?:prefer|like|love|enjoy|hate|dislike|avoid|refuse|never"
+    r"|only|always|allergic)\b"
+)
+
+
+def searchable_text(memory: MemoryRecord) -> str:
+    """A pattern is found by its task, since that is what a new request resembles."""
+    if memory.kind == "pattern" and memory.task:
+        return memory.task[:_SEARCHABLE_CHARS]
+    if memory.kind == "lesson" and memory.task:
+        return f"{memory.text}\n{memory.task}"[:_SEARCHABLE_CHARS]
+    return memory.text[:_SEARCHABLE_CHARS]
+
+
+def is_lasting(memory: MemoryRecord) -> bool:
+    """Whether it should come up whenever its subject does, and not only when it is asked for."""
+    if memory.kind == "turn":
+        return memory.role == "user" and bool(_ABOUT_ONESELF.search(memory.text))
+    return memory.kind in ("fact", "rule")
+
+
+def cue_count(memory: MemoryRecord) -> int:
+    return 256 if is_lasting(memory) else 128
+
+
+def pack_cues(keys: NDArray[np.uint32], margins: NDArray[np.float32]) -> bytes:
+    cues = np.empty(len(keys), _CUE)
+    cues["key"] = keys
+    cues["margin"] = np.minimum(np.rint(margins * _MARGIN_STEPS), 255)
+    return np.sort(cues[cues["margin"] > 0], order="key").tobytes()
+
+
+def cue_weights(memory: MemoryRecord, packed: bytes) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
+    cues = np.frombuffer(packed, _CUE)
+    weight = _LASTING_CUE_WEIGHT if is_lasting(memory) else _CUE_WEIGHT
+    return cues["key"], cues["margin"] * (weight / _MARGIN_STEPS)
+
+
+def term_weights(memory: MemoryRecord) -> dict[int, float]:
+    """For the memory's own words and its hints, by their keys."""
+    terms = terms_of(searchable_text(memory))
+    damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * len(terms) / _TYPICAL_TERMS)
+    hints = terms_of(" ".join((memory.subject or "", *memory.hints))[:_SEARCHABLE_CHARS])
+    return dict.fromkeys(map(key_of, hints), _HINT_WEIGHT) | {
+        key_of(term): times * (_SATURATION + 1) / (times + damping) for term, times in Counter(terms).items()
+    }
+
+
+def label_weights(memory: MemoryRecord) -> dict[int, float]:
+    """For the terms that are no words of it: its dates, or a pattern's whole task."""
+    if memory.kind == "pattern":
+        return {key_of(task_term(memory.task or "")): 1.0}
+    terms = date_terms(day_of(memory)) + (date_terms(memory.due) if memory.due else [])
+    return dict.fromkeys(map(key_of, terms), _DATE_WEIGHT)

@@ -1,0 +1,1 @@
+"""Embedding models, and what is made from their vectors."""
