@@ -13,8 +13,9 @@ _QDRANT_SERVER = {
     name: os.environ.get(f"BACKBRIEF_{name.upper()}") for name in ("qdrant_url", "qdrant_api_key")
 }
 
-for _name in [name for name in os.environ if name.startswith(("BACKBRIEF_", "OPENAI_"))]:
-    del os.environ[_name]
+for _name in os.environ.keys() - {"BACKBRIEF_CACHE_DIR", "BACKBRIEF_EMBEDDING_MODEL_DIR"}:
+    if _name.startswith(("BACKBRIEF_", "OPENAI_")):
+        del os.environ[_name]
 os.environ.update(
     OPENAI_AGENTS_DISABLE_TRACING="1",
     HF_HUB_DISABLE_TELEMETRY="1",

@@ -22,6 +22,8 @@ __all__ = ["Stack"]
 _PREFIX = "BACKBRIEF_"
 _COMMAND = (sys.executable, "-m", "backbrief_worker")
 _PORT_ATTEMPTS = 3
+# These say where this machine keeps its models, and lead to no one's data.
+_INHERITED = ("BACKBRIEF_CACHE_DIR", "BACKBRIEF_EMBEDDING_MODEL_DIR")
 
 
 class Stack:
@@ -126,8 +128,9 @@ class _GivenSettings(Settings):
 
 
 def _environment(overrides: Mapping[str, str]) -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.upper().startswith(_PREFIX)}
-    return inherited | dict(overrides)
+    others = {name: value for name, value in os.environ.items() if not name.upper().startswith(_PREFIX)}
+    folders = {name: str(Path(path).resolve()) for name in _INHERITED if (path := os.environ.get(name))}
+    return others | folders | dict(overrides)
 
 
 def _settings_of(env: Mapping[str, str]) -> Settings:
