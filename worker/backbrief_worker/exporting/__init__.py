@@ -1,0 +1,1 @@
+"""Writes a space as JSON Lines that an import reads back whole."""

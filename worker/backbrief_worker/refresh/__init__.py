@@ -1,0 +1,1 @@
+"""Moves spaces on as days pass, without an LLM."""
