@@ -1,1 +1,34 @@
 """Memory for OpenAI Agents SDK agents."""
+
+from typing import TYPE_CHECKING
+
+from backbrief._briefing.briefing import Briefing
+from backbrief._client import Client
+from backbrief._errors import BackbriefError, Refused, Unavailable
+from backbrief._records.memories import MemoryRecord
+from backbrief._space import Space
+from backbrief_config import Settings
+
+if TYPE_CHECKING:
+    from backbrief._agent.memory import Memory
+
+__all__ = [
+    "BackbriefError",
+    "Briefing",
+    "Client",
+    "Memory",
+    "MemoryRecord",
+    "Refused",
+    "Settings",
+    "Space",
+    "Unavailable",
+]
+
+
+def __getattr__(name: str) -> object:
+    # The Agents SDK takes over a second to import, and workers and commands have no use for it.
+    if name == "Memory":
+        from backbrief._agent.memory import Memory
+
+        return Memory
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

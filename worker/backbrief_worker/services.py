@@ -47,9 +47,17 @@ class Services:
 
 
 _by_process: dict[int, Services] = {}
+_configured: list[Settings] = []
+
+
+def configure(settings: Settings) -> None:
+    """Sets what this process and its children build their services from."""
+    _configured[:] = [settings]
 
 
 def process_services() -> Services:
     """This process's own: sockets and ONNX sessions do not survive a fork."""
     pid = os.getpid()
-    return _by_process.get(pid) or _by_process.setdefault(pid, Services(Settings()))
+    if pid not in _by_process:
+        _by_process.setdefault(pid, Services(_configured[0] if _configured else Settings()))
+    return _by_process[pid]

@@ -66,6 +66,10 @@ class Refresh(Record, frozen=True, kw_only=True, tag="refresh"):
     expire_before: datetime | None = None
 
 
+class Warm(Record, frozen=True, kw_only=True, tag="warm"):
+    """Brings an idle space's cue index back to Redis."""
+
+
 class Share(Record, frozen=True, kw_only=True, tag="share"):
     """Has the pool match its copies to their origin. It holds no text, so forget need not chase it."""
 
@@ -88,6 +92,7 @@ Change = (
     | Adopt
     | Rebuild
     | Refresh
+    | Warm
     | Share
     | Forget
 )

@@ -36,7 +36,6 @@ PARTITION_KEYS = {
 # First parts of the keys that belong to no partition, each with the reason it may lack an expiry.
 SHARED_KEYS = {
     "queries": None,
-    "flights": None,
     "llm": None,
     "stats": None,
     "workers": "a worker removes the entries of dead ones",
@@ -75,8 +74,10 @@ def _listed(name: str, table: dict[str, str] | dict[str, str | None]) -> str:
 
 # Scripts derive their keys from KEYS[1], a space's or a partition's key, which keeps calls short.
 _PARTITION_KEY_LENGTH = len(partition_key(0))
+_SPACE_SUFFIXES = ", ".join(map(repr, SPACE_KEYS))
 LUA_KEYS = f"""
 local WAKE_CHANNEL = '{WAKE_CHANNEL}'
+local SPACE_SUFFIXES = {{{_SPACE_SUFFIXES}}}
 local state = KEYS[1]
 local partition = string.sub(state, 1, {_PARTITION_KEY_LENGTH})
 local space = string.sub(state, {_PARTITION_KEY_LENGTH + 2})
@@ -84,4 +85,5 @@ local function space_key(suffix, item)
   return item and (state .. ':' .. suffix .. ':' .. item) or (state .. ':' .. suffix)
 end
 local function partition_key(suffix) return partition .. ':' .. suffix end
+local function member_key(member) return partition .. ':' .. member end
 """

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Dense = NDArray[np.float32]
 
 # The payload fields that filters use. `space` is the tenant; `topics` holds a list.
-KEYWORD_FIELDS = ("space", "type", "kind", "topics", "run", "conversation")
+KEYWORD_FIELDS = ("space", "type", "kind", "topics", "run", "conversation", "project")
 INTEGER_FIELDS = ("partition", "fence")
 FLOAT_FIELDS = ("at",)
 

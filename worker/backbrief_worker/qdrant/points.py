@@ -58,6 +58,10 @@ def from_point(point: Point) -> Stored | None:
     return decoder.decode(point.payload["record"]) if decoder else None
 
 
+def project_filter(project: str | None) -> str:
+    return "none" if project is None else digest("project", project)
+
+
 def _filter_fields(space: str, record: Stored) -> dict[str, Any]:
     match record:
         case Head():
@@ -68,12 +72,17 @@ def _filter_fields(space: str, record: Stored) -> dict[str, Any]:
         case Evidence():
             fields = {"type": "evidence", "topics": sorted({finding.topic for finding in record.findings})}
             # The pool finds its copies of one space the way a space finds one conversation.
-            return fields | {"conversation": record.origin} if record.origin else fields
+            if record.origin:
+                return fields | {"conversation": record.origin}
+            if record.note and record.findings and (name := record.findings[0].conversation):
+                return fields | {"conversation": conversation_id(name)}
+            return fields
         case Indexed(memory=memory):
             is_turn = not memory.topic
             return {
                 "type": "memory" if memory.current else "history",
                 "kind": memory.kind,
+                "project": project_filter(memory.project),
                 "at": memory.at.timestamp(),
                 "topics": list(memory.outdated_by) if is_turn else [memory.topic],
                 **({"run": memory.sources[0].run} if is_turn else {}),

@@ -16,7 +16,7 @@ class Head(Record, frozen=True, kw_only=True):
     shared: bool = False  # the pool may hold copies from here
     forgotten: int = 0  # events made up to this microsecond are dropped
     purged_below: int = 0  # points with a lower fence date from before the forget
-    purge_again: datetime | None = None  # when to look for a stale writer's points
+    check_again: datetime | None = None  # when to look for what a stale writer may have left
 
 
 class Evidence(Record, frozen=True, kw_only=True):
@@ -26,6 +26,7 @@ class Evidence(Record, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()  # for a run, derived from it and the fields below
     note: bool = False  # a note without a finding was deleted
     reading: Reading | None = None
+    reread: bool = False  # the reading lost its episode to a deletion, and waits to be made again
     feedback: tuple[Feedback, ...] = ()
     staged: Reading | None = None  # waits for the relearn `staged_by` to be adopted
     staged_by: str | None = None

@@ -1,0 +1,31 @@
+#!lua flags=allow-oom
+-- Clears all that Redis holds of a space, revokes its lease, and queues the purge of Qdrant.
+-- KEYS[1] the space    ARGV the forget event, made, slot for the receipt, the slot's lifetime in ms
+--#include keys
+--#include clock
+--#include due
+--#include mailbox
+
+for _, lane in ipairs({'live', 'batch'}) do
+  redis.call('HINCRBY', partition, lane, 0 - redis.call('LLEN', space_key(lane)))
+end
+for _, family in ipairs({'undistilled', 'mail'}) do
+  for _, item in ipairs(redis.call('ZRANGE', space_key(family), 0, -1)) do
+    redis.call('UNLINK', space_key(family, item))
+  end
+end
+for _, suffix in ipairs(SPACE_SUFFIXES) do redis.call('UNLINK', space_key(suffix)) end
+for _, list in ipairs({'due_live', 'due_batch', 'due_distil', 'due_refresh', 'oldest'}) do
+  redis.call('ZREM', partition_key(list), space)
+end
+redis.call('SREM', partition_key('failing'), space)
+
+local forgotten, fence = unpack(redis.call('HMGET', state, 'forgotten', 'fence'))
+-- The time always moves on, since that is how a writer sees that a purge is owed.
+forgotten = math.max(tonumber(forgotten or 0) + 1, tonumber(ARGV[2]))
+redis.call('UNLINK', state)
+redis.call('HSET', state, 'forgotten', string.format('%.0f', forgotten), 'synced', 0, 'count', 0)
+if fence then redis.call('HSET', state, 'fence', fence) end
+
+open_slot(ARGV[3], '', tonumber(ARGV[4]))
+append('live', ARGV[1])

@@ -1,0 +1,18 @@
+#!lua flags=allow-oom
+-- Reports what a space still waits for. Once its inbox is empty, its conversations become due.
+-- KEYS[1] the space
+-- Returns events, conversations, whether the cache is behind, whether it shares, and two causes.
+--#include keys
+--#include clock
+--#include due
+--#include hurry
+local events = redis.call('LLEN', space_key('live')) + redis.call('LLEN', space_key('batch'))
+if events == 0 then hurry_distil() end
+
+local synced, recovering, shared, cause, distil_cause =
+  unpack(redis.call('HMGET', state, 'synced', 'recovering', 'shared', 'cause', 'distil_cause'))
+local behind = recovering
+  or redis.call('ZSCORE', partition_key('due_live'), space)
+  or not (synced or redis.call('HGET', partition, 'ready'))
+local conversations = redis.call('ZCARD', space_key('undistilled'))
+return {events, conversations, behind and 1 or 0, shared and 1 or 0, cause or '', distil_cause or ''}

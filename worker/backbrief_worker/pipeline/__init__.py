@@ -1,0 +1,1 @@
+"""Finds due work in Redis and runs it on Celery."""

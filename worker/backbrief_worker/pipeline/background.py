@@ -1,0 +1,120 @@
+"""The threads that every Celery worker runs beside its pool."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+from celery import bootsteps
+
+from backbrief._errors import BackbriefError
+from backbrief._records.base import digest, utc_now
+from backbrief_config import Settings
+from backbrief_worker.distil.stage import describe_distiller
+from backbrief_worker.pipeline.causes import cause_of
+from backbrief_worker.pipeline.dispatcher import Dispatcher
+from backbrief_worker.pipeline.heartbeat import HEARTBEAT_SECONDS, WorkerInfo, beat
+from backbrief_worker.pipeline.jobs import QUEUE_OF, Job, run_job
+from backbrief_worker.pipeline.query_server import QUERY_THREADS, serve_queries
+from backbrief_worker.pipeline.soft_limit import enforce_soft_limit
+from backbrief_worker.pipeline.tickets import Tickets
+from backbrief_worker.services import process_services
+
+JOB_TASK = "backbrief.job"
+_BROKER_REST_SECONDS = 5
+
+logger = logging.getLogger(__name__)
+
+
+def store_identity(settings: Settings) -> str:
+    if settings.qdrant_url:
+        return digest(settings.qdrant_url, settings.qdrant_collection)
+    return digest(settings.data_dir.resolve())
+
+
+class Background(bootsteps.StartStopStep):
+    """A Celery boot step, so that `celery -A` starts these threads too."""
+
+    requires = ("celery.worker.components:Pool",)
+
+    def __init__(self, parent: Any, **options: Any) -> None:
+        super().__init__(parent, **options)
+        self._app = parent.app
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._broker_rests_until = 0.0
+        self._on_ready: Callable[[], None] | None = options.get("on_ready")
+
+    def start(self, parent: Any) -> None:
+        services = process_services()
+        queues = tuple(self._app.amqp.queues.consume_from)
+        dispatcher = Dispatcher(services, Tickets(services.settings, parent.concurrency, queues), self._send)
+        self._stopping.clear()
+        self._threads = [
+            self._thread("dispatcher", lambda: dispatcher.run(self._stopping)),
+            self._thread("heartbeat", lambda: self._beat(queues)),
+        ]
+        for _ in range(QUERY_THREADS):
+            self._thread("queries", lambda: serve_queries(services, self._stopping))
+        self._thread("ready", lambda: self._announce_ready(dispatcher))
+
+    def close(self, parent: Any) -> None:
+        """Called first at shutdown: nothing more is reserved, and the tasks in hand finish."""
+        self._stopping.set()
+
+    def stop(self, parent: Any) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join(timeout=2)
+
+    terminate = close
+
+    def _thread(self, name: str, target: Callable[[], object]) -> threading.Thread:
+        thread = threading.Thread(target=target, name=f"backbrief-{name}", daemon=True)
+        thread.start()
+        return thread
+
+    def _announce_ready(self, dispatcher: Dispatcher) -> None:
+        dispatcher.ready.wait()
+        if self._on_ready:
+            self._on_ready()
+
+    def _send(self, job: Job) -> None:
+        """A broker that is full or down must not stop the inboxes from draining."""
+        if time.monotonic() >= self._broker_rests_until:
+            try:
+                message = msgspec.to_builtins(job)
+                self._app.send_task(JOB_TASK, (message,), queue=QUEUE_OF[job.work], retry=False)
+                return
+            except Exception as error:
+                logger.warning("broker_refused cause=%s", cause_of(error))
+                self._broker_rests_until = time.monotonic() + _BROKER_REST_SECONDS
+        self._thread("job", lambda: run_job(process_services(), job))
+
+    def _beat(self, queues: tuple[str, ...]) -> None:
+        services = process_services()
+        settings = services.settings
+        worker = WorkerInfo(
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            started=utc_now(),
+            version=version("backbrief"),
+            queues=queues,
+            store=store_identity(settings),
+            embedded=not settings.qdrant_url,
+            distiller=describe_distiller(settings),
+        )
+        while True:
+            leaving = self._stopping.is_set()
+            with suppress(BackbriefError):
+                beat(services.redis, worker, leaving=leaving)
+                enforce_soft_limit(services.redis, settings.redis_soft_limit, HEARTBEAT_SECONDS * 1.5)
+            if leaving:
+                return
+            self._stopping.wait(HEARTBEAT_SECONDS)

@@ -1,0 +1,1 @@
+"""The one writer of a space: applies its events to Qdrant, then commits to Redis."""

@@ -1,0 +1,63 @@
+"""Works out how Redis's cue index and standing briefing must change to match a draft."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import cast
+
+import msgspec
+
+from backbrief._redis.blocking import BlockingLink
+from backbrief._redis.keys import space_key
+from backbrief_worker.cues import index as cue_index
+from backbrief_worker.learning.standing import STANDING_KINDS, standing_of
+from backbrief_worker.qdrant.records import Indexed
+from backbrief_worker.writer.commit import IndexChange
+from backbrief_worker.writer.draft import Draft
+from backbrief_worker.writer.lease import Lease
+
+# A patch is applied in one call, so a larger change is staged in slices and swapped in.
+MOST_PATCHED_MEMORIES = 400
+
+
+def index_change(
+    link: BlockingLink, lease: Lease, draft: Draft, *, rebuild: bool, wanted: bool
+) -> IndexChange:
+    """`wanted` says whether the space should have an index in Redis even if it has none now."""
+    changes = draft.changes(Indexed)
+    removed = _indexed([old for old, _ in changes])
+    added = _indexed([new for _, new in changes])
+    count = lease.count + len(added) - len(removed)
+    if lease.has_index and not rebuild and count > 0 and len(changes) <= MOST_PATCHED_MEMORIES:
+        if not (added or removed):
+            return IndexChange("patch", count)
+        patch = cue_index.patch(lambda fields: _fetch(link, lease.space, fields), added, removed)
+        return IndexChange("patch", count, patch.put, patch.drop)
+    if not (lease.has_index or wanted):
+        return IndexChange("drop", len(_indexed(draft.loaded(Indexed))) if rebuild else count)
+    draft.load_matching(type=["memory", "history"])
+    memories = _indexed(draft.loaded(Indexed))
+    return (
+        IndexChange("swap", len(memories), cue_index.build(memories)) if memories else IndexChange("drop", 0)
+    )
+
+
+def touches_standing(draft: Draft) -> bool:
+    changed = (indexed for pair in draft.changes(Indexed) for indexed in pair if indexed)
+    return any(indexed.memory.kind in STANDING_KINDS for indexed in changed)
+
+
+def standing_briefing(draft: Draft, now: datetime) -> tuple[bytes, datetime | None]:
+    """The encoded lines, and when time alone will change them."""
+    standing = standing_of(draft.newest, now)
+    return msgspec.msgpack.encode(standing.lines), standing.next_change
+
+
+def _indexed(records: Sequence[Indexed | None]) -> list[Indexed]:
+    return [record for record in records if record and cue_index.is_indexed(record.memory)]
+
+
+def _fetch(link: BlockingLink, space: str, fields: Sequence[bytes]) -> list[bytes | None]:
+    if not fields:
+        return []
+    with link.client() as client:
+        return cast(list[bytes | None], client.hmget(space_key(space, "index"), list(fields)))

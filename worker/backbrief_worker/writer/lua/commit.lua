@@ -1,0 +1,101 @@
+#!lua flags=allow-oom
+-- Makes a writer's work visible: updates the cache, takes its events out of the inbox, ends its lease.
+-- KEYS[1] the space
+-- ARGV fence, a Commit as JSON, the standing briefing, then index fields and values to put, then fields to drop
+-- Returns 0, having changed nothing, if the lease is no longer this writer's.
+--#include keys
+--#include clock
+--#include due
+--#include fence
+--#include mailbox
+if not holds_lease(ARGV[1]) then return 0 end
+local commit, now = cjson.decode(ARGV[2]), now_ms()
+local index, last_put = space_key('index'), 3 + 2 * commit.puts
+
+-- Lua's stack holds about 8,000 values.
+local function in_slices(command, key, first, last)
+  for from = first, last, 2000 do
+    redis.call(command, key, unpack(ARGV, from, math.min(from + 1999, last)))
+  end
+end
+
+local function update_index()
+  local lifetime = redis.call('PTTL', index)
+  if commit.index == 'swap' then
+    local staging = space_key('staging')
+    in_slices('HSET', staging, 4, last_put)
+    redis.call('UNLINK', index)
+    if redis.call('EXISTS', staging) == 1 then redis.call('RENAME', staging, index) end
+  elseif commit.index == 'drop' then
+    redis.call('UNLINK', index)
+  elseif lifetime ~= -2 then
+    -- An index that expired meanwhile is left out: the next read has it built whole.
+    in_slices('HSET', index, 4, last_put)
+    in_slices('HDEL', index, last_put + 1, #ARGV)
+  end
+  redis.call('PEXPIRE', index, (commit.active or lifetime <= 0) and commit.idle_ms or lifetime)
+end
+
+local function update_state()
+  redis.call('HSET', state, 'synced', commit.synced, 'count', commit.count)
+  if commit.standing_changed then redis.call('HSET', state, 'standing', ARGV[3]) end
+  if commit.shared then redis.call('HSET', state, 'shared', 1) end
+  if commit.forgotten then redis.call('HSET', state, 'forgotten', commit.forgotten) end
+  if commit.refresh_at then
+    local only_sooner = commit.standing_changed and 'CH' or 'LT'
+    redis.call('ZADD', partition_key('due_refresh'), only_sooner, commit.refresh_at, space)
+  elseif commit.standing_changed then
+    redis.call('ZREM', partition_key('due_refresh'), space)
+  end
+  if commit.oldest then
+    redis.call('ZADD', partition_key('oldest'), commit.oldest, space)
+  else
+    redis.call('ZREM', partition_key('oldest'), space)
+  end
+end
+
+local function queue_for_distilling()
+  for conversation, runs in pairs(commit.undistilled or {}) do
+    local waiting = space_key('undistilled', conversation)
+    for _, run in ipairs(runs) do redis.call('SADD', waiting, run) end
+    local due = redis.call('SCARD', waiting) >= commit.batch_runs and now or now + commit.quiet_ms
+    redis.call('ZADD', space_key('undistilled'), due, conversation)
+    redis.call('ZADD', partition_key('due_distil'), 'LT', due, space)
+  end
+end
+
+local function finish_events()
+  for id, failure in pairs(commit.failures or {}) do
+    redis.call('HSET', space_key('failed'), id, failure)
+    redis.call('SADD', partition_key('failing'), space)
+  end
+  for slot, receipt in pairs(commit.receipts or {}) do fill_slot(slot, receipt) end
+  local left = 0
+  for _, lane in ipairs({'live', 'batch'}) do
+    local due = partition_key('due_' .. lane)
+    if commit[lane] > 0 then
+      redis.call('LTRIM', space_key(lane), commit[lane], -1)
+      redis.call('HINCRBY', partition, lane, 0 - commit[lane])
+    end
+    local waiting = redis.call('LLEN', space_key(lane))
+    left = left + waiting
+    -- A space with more to do goes to the back of the line, so a flood delays no other.
+    if waiting > 0 then redis.call('ZADD', due, now, space) else redis.call('ZREM', due, space) end
+  end
+  local careful = tonumber(redis.call('HGET', state, 'careful') or 0)
+  if careful > 1 and left > 0 and not commit.failures then
+    redis.call('HSET', state, 'careful', careful - 1)
+  else
+    redis.call('HDEL', state, 'careful')
+  end
+  redis.call('HDEL', state, 'lease_until', 'attempts', 'setbacks', 'cause', 'recovering')
+  return left
+end
+
+update_index()
+update_state()
+queue_for_distilling()
+local left = finish_events()
+-- A space that was only looked at, and that Qdrant does not know, leaves no key behind.
+if commit.synced == '0' and left == 0 then redis.call('UNLINK', state) end
+return 1
