@@ -14,7 +14,6 @@ from backbrief_worker.learning.sentences import own_sentences, shorten
 EXCERPT = "excerpt"
 REQUEST = "request"
 SUMMARY = "summary"
-EDITED = "edited"
 
 _FAILED = " failed"
 _EXCERPT_CHARS = 110
@@ -40,8 +39,7 @@ def episode_piece(run: Run, reading: Reading) -> Finding | None:
     ]
     request = next(filter(is_request, sentences), None)
     excerpt = shorten(request or max(filter(could_be_task, sentences), key=len, default=""), _EXCERPT_CHARS)
-    edited = bool(run.erased or run.muted)
-    if not (excerpt or tools or edited):
+    if not (excerpt or tools):
         return None
     return found_in(
         run,
@@ -52,19 +50,12 @@ def episode_piece(run: Run, reading: Reading) -> Finding | None:
         quote=excerpt or None,
         approach=tools,
         basis=REQUEST if request else EXCERPT,
-        value=EDITED if edited else None,
     )
 
 
 def episode_text(findings: Sequence[Finding]) -> str:
     """Takes the findings in order. Empty when there is nothing to tell."""
-    # A summary may repeat what has since been deleted, and nothing shows where.
-    edited = any(finding.value == EDITED for finding in findings)
-    told = [
-        finding
-        for finding in findings
-        if finding.corrects or finding.basis is None or (finding.basis == SUMMARY and not edited)
-    ]
+    told = [finding for finding in findings if finding.corrects or finding.basis in (None, SUMMARY)]
     if told and told[-1].corrects:
         return told[-1].text
     story = told[-1].text if told else _excerpts(findings)

@@ -13,7 +13,9 @@ from backbrief_worker.learning.work import work_findings
 def fingerprint(run: Run) -> str:
     """Of what a distiller reads or copies into its findings; the same for a resend."""
     setting = (run.at.timestamp(), run.conversation, run.position, run.project, run.timezone, run.outcome)
-    messages = (part for m in run.messages for part in (m.role, m.text, m.name, m.agent, m.arguments, m.failed))
+    messages = (
+        part for m in run.messages for part in (m.role, m.text, m.name, m.agent, m.arguments, m.failed)
+    )
     return digest(*setting, *messages)
 
 

@@ -94,8 +94,12 @@ def _commitments(findings: Sequence[Finding], speaker: str) -> Folded:
                 continue
             state, holding = step, index
         changes = {"text": shown.text, "role": shown.role, "speaker": shown.speaker, "due": due}
-        current = status not in _CLOSED or not any(_same_promise(steps[0], r[0]) for r in rounds[number + 1 :])
-        folded.memories.append(_memory(state, steps, speaker, number, current=current, status=status, **changes))
+        current = status not in _CLOSED or not any(
+            _same_promise(steps[0], r[0]) for r in rounds[number + 1 :]
+        )
+        folded.memories.append(
+            _memory(state, steps, speaker, number, current=current, status=status, **changes)
+        )
         folded.outdated.update(_said(steps[:holding]))
     return folded
 

@@ -65,7 +65,9 @@ def _score(run: Run, agent: str | None, judged: Judgement | None, feedback: Sequ
     if judged:
         return Part(agent, messages, judged.score, "judge", judged.reason, judged.spread)
     if run.outcome != "ok":
-        return Part(agent, messages, _FAILED_SCORE if run.outcome == "failed" else _UNFINISHED_SCORE, "outcome")
+        return Part(
+            agent, messages, _FAILED_SCORE if run.outcome == "failed" else _UNFINISHED_SCORE, "outcome"
+        )
     default = DEFAULT_SCORE if run.default_score is None else run.default_score
     calls = [m for m in messages if m.role == "tool"]
     if any(call.failed for call in calls):

@@ -1,0 +1,30 @@
+"""Finds the memories that a batch of runs may repeat or change, at a cost that does not grow with the space."""
+
+from collections.abc import Sequence
+
+from backbrief._records.memories import MemoryRecord
+from backbrief._records.runs import Run
+from backbrief_worker.distil.llm.prompt import KNOWN_KINDS, MAX_KNOWN, spoken_text
+from backbrief_worker.learning.episodes import episode_topic
+from backbrief_worker.qdrant.archive import records_in
+from backbrief_worker.qdrant.interface import Where
+from backbrief_worker.qdrant.records import Indexed
+from backbrief_worker.services import Services
+
+_QUERY_CHARS = 2_000
+_LATEST_COMMITMENTS = 5
+
+
+def known_to(services: Services, space: str, runs: Sequence[Run]) -> list[MemoryRecord]:
+    """The conversation's episode, the latest promises, and the nearest of all else. Rules need none."""
+    if not services.settings.llm_model:
+        return []
+    store = services.store
+    points, _ = store.page(Where(space, {"type": ["memory"], "topics": [episode_topic(runs[0])]}), 1)
+    # "Done, I sent it" is near to nothing.
+    points += store.newest(Where(space, {"type": ["memory"], "kind": ["commitment"]}), _LATEST_COMMITMENTS)
+    query = " ".join(spoken_text([run])[: _QUERY_CHARS // len(runs)] for run in runs)
+    if query.strip():
+        stating = Where(space, {"type": ["memory"], "kind": KNOWN_KINDS})
+        points += store.search(stating, *services.encoder.encode_query(query), 2 * MAX_KNOWN)
+    return list({item.memory.id: item.memory for item in records_in(points, Indexed)}.values())

@@ -1,0 +1,1 @@
+"""The distiller that asks an LLM, and checks its answer against the runs."""

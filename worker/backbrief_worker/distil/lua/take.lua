@@ -1,0 +1,37 @@
+#!lua flags=allow-oom
+-- Takes the space's distil lease and lists the runs of its due conversations. Nothing is removed yet.
+-- KEYS[1] the space    ARGV token, the lease in ms, most conversations, most runs
+-- Returns {conversation, {run, attempts so far, ...}, ...}, or nil when another task holds the lease.
+--#include keys
+--#include clock
+local now, due = now_ms(), partition_key('due_distil')
+
+local held_until = tonumber(redis.call('HGET', state, 'distil_until') or 0)
+if held_until > now then
+  redis.call('ZADD', due, held_until, space)
+  return nil
+end
+
+local conversations = redis.call('ZRANGEBYSCORE', space_key('undistilled'), '-inf', now, 'LIMIT', 0, ARGV[3])
+if #conversations == 0 then
+  local first = redis.call('ZRANGE', space_key('undistilled'), 0, 0, 'WITHSCORES')[2]
+  if first then redis.call('ZADD', due, first, space) else redis.call('ZREM', due, space) end
+  return nil
+end
+redis.call('HSET', state, 'distil_token', ARGV[1], 'distil_until', now + ARGV[2])
+redis.call('ZADD', due, now + ARGV[2], space)
+
+local taken, room = {}, tonumber(ARGV[4])
+for _, conversation in ipairs(conversations) do
+  local waiting, runs = space_key('undistilled', conversation), {}
+  -- A conversation is split only when it alone is past the bound.
+  if #taken > 0 and redis.call('SCARD', waiting) > room then break end
+  for _, run in ipairs(redis.call('SRANDMEMBER', waiting, room)) do
+    runs[#runs + 1] = run
+    runs[#runs + 1] = tonumber(redis.call('HGET', state, 'distil_attempts:' .. run) or 0)
+  end
+  room = room - #runs / 2
+  taken[#taken + 1] = conversation
+  taken[#taken + 1] = runs
+end
+return taken

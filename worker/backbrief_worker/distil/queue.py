@@ -1,0 +1,117 @@
+"""A space's undistilled runs in Redis, and the lease under which one task reads them."""
+
+import secrets
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from backbrief._errors import BackbriefError
+from backbrief._records.base import Record, microseconds_now
+from backbrief._records.events import Distilled, encode_event, new_event
+from backbrief._records.learning import Reading
+from backbrief._redis.blocking import BlockingLink
+from backbrief._redis.keys import space_key
+from backbrief._redis.scripts import Call, Script
+from backbrief_config import Settings
+
+# These bound one script call, and what a task holds in memory.
+_MAX_CONVERSATIONS = 64
+_MAX_RUNS = 256
+_LIVE_READINGS = 32
+
+_TAKE = Script("take", __package__)
+_REPORT = Script("report", __package__)
+
+
+class Report(Record, frozen=True, kw_only=True):
+    batch_runs: int
+    quiet_ms: int
+    bulk: bool  # too many readings to have come from a live conversation
+    done: dict[str, list[str]] | None = None  # by conversation: runs that were read, set aside or are gone
+    failed: list[str] | None = None  # runs that have used up an attempt
+    finished: list[str] | None = None  # conversations of which all that was taken is done
+    renew_ms: int | None = None  # None gives the lease back
+    cause: str | None = None  # why work is left, for `wait` to name
+    delay_ms: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Taken:
+    space: str
+    token: str
+    made: int  # from before the runs are loaded
+    conversations: dict[str, list[str]]  # conversation's id -> runs
+    attempts: dict[str, int]  # by run
+    settings: Settings
+
+    def progress(
+        self, done: dict[str, list[str]], readings: Sequence[Reading] = (), finished: Sequence[str] = ()
+    ) -> Call:
+        """Keeps the lease. The reply is false if it was lost."""
+        return self._report(readings, done=done, finished=list(finished), renew_ms=_lease_ms(self.settings))
+
+    def completion(self, readings: Sequence[Reading]) -> Call:
+        return self._report(readings, done=self.conversations, finished=list(self.conversations))
+
+    def release(self, cause: str | None = None, seconds: float = 0, failed: Sequence[str] = ()) -> Call:
+        return self._report((), cause=cause, delay_ms=int(seconds * 1000), failed=list(failed))
+
+    def _report(self, readings: Sequence[Reading], **fields: Any) -> Call:
+        quiet_ms = int(self.settings.distil_quiet_seconds * 1000)
+        report = Report(
+            batch_runs=self.settings.distil_batch_runs,
+            quiet_ms=quiet_ms,
+            bulk=len(readings) > _LIVE_READINGS,
+            **fields,
+        )
+        arguments: list[bytes | str] = [self.token, msgspec.json.encode(report)]
+        if readings:
+            arguments.append(
+                encode_event(new_event(None, Distilled(readings=tuple(readings)), made=self.made))
+            )
+        return Call(_REPORT, space_key(self.space), arguments)
+
+
+def take(link: BlockingLink, settings: Settings, spaces: Sequence[str]) -> list[Taken]:
+    """Leaves out the spaces that another task holds, or in which nothing is due."""
+    token, made = secrets.token_hex(8), microseconds_now()
+    arguments = (token, _lease_ms(settings), _MAX_CONVERSATIONS, _MAX_RUNS)
+    replies = link.call_all([Call(_TAKE, space_key(space), arguments) for space in spaces])
+    taken = []
+    for space, reply in zip(spaces, replies, strict=True):
+        if reply:
+            lists = dict(zip(map(bytes.decode, reply[::2]), reply[1::2], strict=True))
+            conversations = {name: [run.decode() for run in runs[::2]] for name, runs in lists.items()}
+            attempts = {
+                run.decode(): count
+                for runs in lists.values()
+                for run, count in zip(runs[::2], runs[1::2], strict=True)
+            }
+            taken.append(Taken(space, token, made, conversations, attempts, settings))
+    return taken
+
+
+@contextmanager
+def renewed(link: BlockingLink, taken: Sequence[Taken]) -> Iterator[None]:
+    """Keeps the leases for as long as the block runs, since one call to an LLM can outlast them."""
+    ended = threading.Event()
+
+    def renew() -> None:
+        while taken and not ended.wait(taken[0].settings.lease_seconds / 3):
+            # A lease that is lost shows at the next report.
+            with suppress(BackbriefError):
+                link.call_all([one.progress({}) for one in taken])
+
+    threading.Thread(target=renew, name="distil-lease", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def _lease_ms(settings: Settings) -> int:
+    return int(settings.lease_seconds * 1000)
