@@ -72,7 +72,7 @@ def test_any_text_is_read_to_its_end_the_same_however_it_arrives(text, size):
     assert read(text, size) == read(text)
 
 
-@pytest.mark.parametrize("junk", ["[INFO] done", "[1, 2]", "42", "null", '"text"', "}", "# note", "{'a': 1}"])
+@pytest.mark.parametrize("junk", ["[INFO] done", "[1, 2]", "42", "null", '"text"', "}", "{'a': 1}"])
 def test_each_stray_line_is_named(junk):
     found, problems = read(f'{{"a": 1}}\n{junk}\n{junk}\n{{"a": 2}}\n')
 

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sys
-from collections.abc import AsyncIterator
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -94,6 +93,8 @@ def import_(
     if feeder and feeder.forgotten:
         note(f"Dropped {counted(feeder.forgotten, 'record')} of a space that was forgotten meanwhile.")
     if feeder and wait and report.events:
+        from backbrief_worker.cli.workers import wait_for_workers
+
         wait_for_workers(settings)
     verb = "Would import" if dry_run else "Imported" if wait else "Queued"
     say(f"{verb} {_amounts(report)} for {_spaces(report)}.")
@@ -112,7 +113,7 @@ def export(
     if app and space is not None:
         raise BackbriefError("pass a space or --app, not both")
     try:
-        lines, spaces = asyncio.run(_export([space] if app or space is not None else None))
+        lines, spaces = asyncio.run(_export([space] if app or space is not None else []))
     except BrokenPipeError:
         # As `| head` does. Python would otherwise complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -120,23 +121,16 @@ def export(
     note(f"Exported {counted(lines, 'line')} from {counted(spaces, 'space')}.")
 
 
-async def _export(names: list[str | None] | None) -> tuple[int, int]:
+async def _export(names: list[str | None]) -> tuple[int, int]:
     from backbrief._client import Client
     from backbrief_worker.exporting.spaces import space_names
-
-    async def chosen(client: Client) -> AsyncIterator[str | None]:
-        if names is None:
-            async for name in space_names(client):
-                yield name
-        for name in names or ():
-            yield name
 
     lines = spaces = 0
     output = sys.stdout.buffer
     async with Client() as client:
         with progress() as bars:
             bar = bars.add_task("Exporting", total=None, visible=not sys.stdout.isatty())
-            async for name in chosen(client):
+            async for name in space_names(client, names):
                 before = lines
                 async for line in client.space(name).export():
                     output.write(msgspec.json.encode(line) + b"\n")
@@ -146,28 +140,6 @@ async def _export(names: list[str | None] | None) -> tuple[int, int]:
                 spaces += lines > before
     output.flush()
     return lines, spaces
-
-
-def wait_for_workers(settings: Settings) -> None:
-    from backbrief_worker.pipeline.backlog import Backlog, wait_until_drained
-
-    with closing(BlockingLink(settings)) as link, progress() as bars:
-        bar = bars.add_task("Waiting for the workers", total=None)
-
-        def on_progress(left: Backlog) -> None:
-            events, spaces = (
-                counted(left.live + left.batch, "event"),
-                counted(left.undistilled_spaces, "space"),
-            )
-            bars.update(bar, description=f"{events} to index, {spaces} to distil")
-
-        while True:
-            try:
-                wait_until_drained(link, 30, on_progress)
-            except TimeoutError as blocked:
-                note(f"Still waiting: {blocked}")
-            else:
-                return
 
 
 def _amounts(report: "Report") -> str:

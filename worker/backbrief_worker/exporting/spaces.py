@@ -1,6 +1,6 @@
 """The names of all spaces, as a worker lists them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from backbrief._client import Client
 from backbrief._records.queries import ListSpaces
@@ -9,8 +9,12 @@ from backbrief._records.spaces import POOL_LABEL, name_of
 _PAGE_SECONDS = 30
 
 
-async def space_names(client: Client) -> AsyncIterator[str | None]:
-    """None is the application's own. The order is that of their ids, so the first few are a fair sample."""
+async def space_names(client: Client, named: Sequence[str | None] = ()) -> AsyncIterator[str | None]:
+    """Those that are named, or else all in the order of their ids, so that the first few are a fair sample."""
+    if named:
+        for name in named:
+            yield name
+        return
     cursor = None
     while True:
         answer = await client.space(None)._ask(ListSpaces(cursor=cursor), _PAGE_SECONDS)

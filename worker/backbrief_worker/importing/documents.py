@@ -23,6 +23,7 @@ _TOO_DEEP = f"the record is nested more than {MAX_DEPTH} levels deep: flatten it
 _DECODER = json.JSONDecoder()
 # Joining files leaves byte-order marks in the middle, and JSON text sequences use the record separator.
 _GAP = re.compile(r"[\s,\ufeff\x1a\x1e]*")
+_REMARKS = ("#", "//", "```")
 _WRAPPER = re.compile(
     r"""\{\s* (?: "(?!space")\w+" \s*:\s* (?:"[^"\\]*"|[-+.\w]+|\[\s*\]) \s*,\s* )*?
         "(?:results|records|memories|conversations)" \s*:\s*\[""",
@@ -103,7 +104,9 @@ def read_documents(stream: TextIO) -> Iterator[Document | Problem]:
     """The stream should decode with `surrogateescape`, so that a bad byte spoils one record only."""
     window = _Window(stream)
     while first := window.peek():
-        if wrapper := _WRAPPER.match(window.text, window.start, window.start + _LOOKAHEAD_CHARS):
+        if window.text.startswith(_REMARKS, window.start):
+            window.skip_line()
+        elif wrapper := _WRAPPER.match(window.text, window.start, window.start + _LOOKAHEAD_CHARS):
             window.advance(wrapper.end())
             yield from _read_array(window)
             yield from _read_wrapper_end(window)

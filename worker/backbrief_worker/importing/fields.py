@@ -1,5 +1,6 @@
 """Reads the fields of one JSON object, however its keys and values are spelled."""
 
+import math
 import re
 from datetime import datetime
 from functools import lru_cache
@@ -20,8 +21,14 @@ def _plain(key: str) -> str:
     return _SEPARATORS.sub("", key[:64]).lower()
 
 
+def _is_missing(value: object) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 class Fields:
-    """`created_at`, `createdAt` and `Created At` are one key. Null and blank count as absent."""
+    """`created_at`, `createdAt` and `Created At` are one key. Null, blank and pandas's NaN count as absent."""
 
     def __init__(self, value: object, what: str = "the record") -> None:
         if not isinstance(value, dict):
@@ -39,7 +46,7 @@ class Fields:
         """The value of the first key that has one."""
         for key in keys:
             value = self._values.get(_plain(key))
-            if value is not None and not (isinstance(value, str) and not value.strip()):
+            if not _is_missing(value):
                 return value
         return None
 
@@ -82,7 +89,7 @@ class Fields:
 
     def score(self, *keys: str) -> float | None:
         value = self.get(*keys)
-        if value is None:
+        if value is None or str(value).strip().lower() in ("n/a", "na", "none", "null", "-"):
             return None
         try:
             if 0 <= (score := float(str(value).replace(",", "."))) <= 10:

@@ -1,6 +1,7 @@
 """Turns a message from a file, in Chat Completions' shape or that of Responses, into Responses items."""
 
 import json
+import unicodedata
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -64,7 +65,8 @@ def _items_of(fields: Fields) -> list[dict[str, Any]]:
     calls = _tool_calls(fields)
     if not calls and not any(key in fields for key in _CONTENT_KEYS):
         raise BadRecord(f"it has no `content`, only the keys {quoted(list(fields.raw))}")
-    text = _text(content)
+    # Composed, so that a file saved again by an editor that splits accents gives the same runs.
+    text = unicodedata.normalize("NFC", _text(content))
     return [{"role": role, "name": name, "content": text}, *calls] if text.strip() else calls
 
 

@@ -1,5 +1,7 @@
 """Memories that come without their chats: Engramia's patterns, Mem0's facts, and lines of our own."""
 
+import unicodedata
+
 from backbrief._agent.cleaning import safe_text
 from backbrief._records.base import digest
 from backbrief._records.events import Remember
@@ -70,5 +72,5 @@ def _stated(fields: Fields, options: Options, label: str, kind: Kind, text: str)
 def _text(fields: Fields, key: str) -> str:
     value = fields.get(key)
     if not isinstance(value, str) or not (text := safe_text(value).strip()):
-        raise BadRecord(f"`{key}` is {quoted(value)}: it must be some text")
-    return text
+        raise BadRecord(f"`{key}` is {'empty' if value is None else quoted(value)}: it must be some text")
+    return unicodedata.normalize("NFC", text)

@@ -1,23 +1,23 @@
 """Celery beat without its state file: what is due is kept in Redis, so any number may run."""
 
-import threading
+import signal
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 
-from celery import Celery
 from celery.beat import Scheduler, Service
 
 from backbrief._records.base import utc_now
+from backbrief_config import Settings
+from backbrief_worker.pipeline.celery_app import create_app
 
 
-def run_scheduler(app: Celery) -> None:
-    """Blocks. The first tick comes at once, to make up for the time that no scheduler ran."""
-    service = Service(app, scheduler_cls=Scheduler)
+def run_scheduler(settings: Settings, on_ready: Callable[[], None]) -> None:
+    """Returns after SIGTERM or SIGINT. The first tick comes at once, to make up for any that were missed."""
+    service = Service(create_app(settings), scheduler_cls=Scheduler)
     for entry in service.scheduler.schedule.values():
-        entry.last_run_at = utc_now() - timedelta(days=36_500)
-    service.start()
-
-
-def start_scheduler_thread() -> None:
-    from backbrief_worker.app import app
-
-    threading.Thread(target=run_scheduler, args=(app,), name="scheduler", daemon=True).start()
+        entry.last_run_at = utc_now() - timedelta(seconds=settings.refresh_seconds)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        on_ready()
+        service.start()

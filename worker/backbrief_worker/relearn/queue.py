@@ -4,19 +4,17 @@ A step is a space's id, or `list`, which adds every space, or `end`, which comes
 The keys hold ids and counts, never text.
 """
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager
 from datetime import datetime
 from uuid import uuid4
 
 import msgspec
 
-from backbrief._errors import BackbriefError
 from backbrief._records.base import FORMAT, Record, check_format
 from backbrief._redis.blocking import BlockingLink
 from backbrief._redis.keys import shared_key
 from backbrief._redis.scripts import Argument, Call, Script
+from backbrief_worker.pipeline.repeating import repeating
 
 JOB_KEY = shared_key("jobs", "relearn")
 STEPS_KEY = f"{JOB_KEY}:steps"
@@ -72,37 +70,20 @@ class Step:
 
     def do(self, action: str, *arguments: Argument) -> None:
         """The actions are those of `advance.lua`."""
-        cancelled, chunk, self.failures = self._call(action, *arguments)
+        reply = self._link.call(Call(_ADVANCE, JOB_KEY, (self.name, self._token, action, *arguments)))
+        if reply is None:
+            raise LeaseLost
+        cancelled, chunk, self.failures = reply
         self.cancelled = bool(cancelled)
         self.chunk = msgspec.json.decode(chunk) if chunk else []
 
     def renew(self) -> None:
         self.do("renew", int(self._lease_seconds * 1000))
 
-    @contextmanager
-    def renewing(self) -> Iterator[None]:
+    def renewing(self) -> AbstractContextManager[None]:
         """Keeps the lease through LLM calls and scans that take longer than it."""
-        done = threading.Event()
-
-        def keep() -> None:
-            while not done.wait(self._lease_seconds / 3):
-                # The next action reports a lost lease or an outage.
-                with suppress(LeaseLost, BackbriefError):
-                    self._call("renew", int(self._lease_seconds * 1000))
-
-        keeper = threading.Thread(target=keep, name="relearn-lease", daemon=True)
-        keeper.start()
-        try:
-            yield
-        finally:
-            done.set()
-            keeper.join()
-
-    def _call(self, action: str, *arguments: Argument) -> tuple[int, bytes | None, int]:
-        reply = self._link.call(Call(_ADVANCE, JOB_KEY, (self.name, self._token, action, *arguments)))
-        if reply is None:
-            raise LeaseLost
-        return reply[0], reply[1], reply[2]
+        arguments = (self.name, self._token, "renew", int(self._lease_seconds * 1000))
+        return repeating(lambda: self._link.call(Call(_ADVANCE, JOB_KEY, arguments)), self._lease_seconds / 3)
 
 
 def claim_step(link: BlockingLink, lease_seconds: float) -> Step | None:

@@ -1,0 +1,40 @@
+"""`scheduler` and `refresh`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from backbrief._redis.blocking import BlockingLink
+from backbrief_config import Settings
+from backbrief_worker.cli.terminal import counted, say
+
+commands = typer.Typer()
+
+
+@commands.command(rich_help_panel="Run")
+def scheduler() -> None:
+    """Run Celery beat, which has the workers refresh the spaces that are due. Any number may run."""
+    from backbrief_worker.refresh.scheduler import run_scheduler
+
+    settings = Settings()
+    with closing(BlockingLink(settings)) as link, link.client() as client:
+        client.ping()
+    run_scheduler(settings, on_ready=lambda: say(f"ticks every {settings.refresh_seconds:g} s"))
+
+
+@commands.command(rich_help_panel="Batch")
+def refresh(
+    wait: Annotated[bool, typer.Option(help="Return once the workers have done it.")] = True,
+) -> None:
+    """Run the scheduler's tick now: move due dates on, and apply BACKBRIEF_RETENTION_DAYS if it is set."""
+    from backbrief_worker.cli.workers import wait_for_workers
+    from backbrief_worker.refresh.tick import tick
+
+    settings = Settings()
+    with closing(BlockingLink(settings)) as link:
+        queued = tick(settings, link)
+    if wait and queued:
+        wait_for_workers(settings)
+    verb = "Refreshed" if wait else "Queued a refresh for"
+    say(f"{verb} {counted(queued, 'space')}." if queued else "No space is due.")
