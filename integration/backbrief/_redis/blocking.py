@@ -45,6 +45,12 @@ def explain(error: Exception, settings: Settings) -> BackbriefError:
     return BackbriefError(f"Redis at {address} reported an error: {error}")
 
 
+def _send(target: Any, call: Call, *, with_source: bool = False) -> Any:
+    # A cluster's pipeline blocks the `evalsha` method, and routes the plain command by its key.
+    command = ("EVAL", call.script.source) if with_source else ("EVALSHA", call.script.sha)
+    return target.execute_command(*command, 1, call.key, *call.args)
+
+
 class BlockingLink:
     """Safe to share between threads. Replies are bytes, in RESP2's shapes."""
 
@@ -66,10 +72,10 @@ class BlockingLink:
     def call(self, call: Call) -> Any:
         with self.client() as client:
             try:
-                return client.execute_command("EVALSHA", call.script.sha, 1, call.key, *call.args)
+                return _send(client, call)
             except exceptions.NoScriptError:
                 # EVAL also fills the script cache, on just the node that lacks it.
-                return client.execute_command("EVAL", call.script.source, 1, call.key, *call.args)
+                return _send(client, call, with_source=True)
 
     def call_all(self, calls: Sequence[Call]) -> list[Any]:
         """One round trip. If one call raises, others may have been applied."""
@@ -78,7 +84,7 @@ class BlockingLink:
         with self.client() as client:
             pipeline = client.pipeline(transaction=False)
             for call in calls:
-                pipeline.execute_command("EVALSHA", call.script.sha, 1, call.key, *call.args)
+                _send(pipeline, call)
             replies = pipeline.execute(raise_on_error=False)
             for index, reply in enumerate(replies):
                 if isinstance(reply, exceptions.NoScriptError):

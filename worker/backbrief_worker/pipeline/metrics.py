@@ -35,7 +35,7 @@ def totals(link: BlockingLink) -> Counter[str]:
 def recent(link: BlockingLink, minutes: int = 5) -> tuple[Counter[str], float]:
     """The counts of this minute and of that many before it, and the seconds that they span."""
     with link.client() as client:
-        now = cast(tuple[int, int], client.time())[0]
+        now = client.time()[0]
     keys = [shared_key("stats", str(now // 60 - ago)) for ago in range(minutes + 1)]
     return sum((_read(link, key) for key in keys), Counter()), minutes * 60 + now % 60
 
