@@ -10,7 +10,7 @@ _PAGE_SECONDS = 30
 
 
 async def space_names(client: Client, named: Sequence[str | None] = ()) -> AsyncIterator[str | None]:
-    """Those that are named, or else all in the order of their ids, so that the first few are a fair sample."""
+    """Those named, or else all in the order of their ids, so that the first few are a fair sample."""
     if named:
         for name in named:
             yield name

@@ -28,7 +28,7 @@ def _is_missing(value: object) -> bool:
 
 
 class Fields:
-    """`created_at`, `createdAt` and `Created At` are one key. Null, blank and pandas's NaN count as absent."""
+    """`created_at`, `createdAt` and `Created At` are one key. Null, blank and NaN count as absent."""
 
     def __init__(self, value: object, what: str = "the record") -> None:
         if not isinstance(value, dict):

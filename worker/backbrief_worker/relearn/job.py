@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
-from typing import Literal
+from typing import Literal, cast
 from uuid import uuid4
 
 from backbrief._errors import BackbriefError, Refused
@@ -59,7 +59,7 @@ class Relearn:
         ids = [] if spaces == "all" else sorted({space_id(label_of(name)) for name in spaces})
         if not ids and spaces != "all":
             raise ValueError('there is no space to relearn: name one, or pass "all"')
-        request = new_request(digest(*ids) if ids else None, since and _in_utc(since), embeddings)
+        request = new_request(digest(*ids) if ids else None, _in_utc(since) if since else None, embeddings)
         settings = settings or Settings()
         with closing(BlockingLink(settings)) as link:
             running, its_request = link.call(Call(_START, JOB_KEY, (uuid4().hex, request, *ids)))
@@ -107,7 +107,8 @@ class Relearn:
     def _progress(self, link: BlockingLink) -> RelearnProgress:
         with link.client() as client:
             # In this order: once the steps are gone, the counts are final.
-            running, stored = client.pipeline(transaction=False).exists(STEPS_KEY).hgetall(JOB_KEY).execute()
+            running = client.exists(STEPS_KEY)
+            stored = cast(dict[bytes, bytes], client.hgetall(JOB_KEY))
         fields = {name.decode(): value.decode() for name, value in stored.items()}
         if fields.get("id") != self.id:
             raise BackbriefError(
