@@ -90,3 +90,11 @@ def test_a_deleted_conversation_leaves_no_text_and_no_name(space):
     assert "timbuktu" not in space.everything_stored()
     assert "divorce" not in space.everything_stored()
     assert "Zebedee" in texts(space.current("fact"))
+
+
+def test_deleting_a_fact_also_erases_the_reply_that_repeated_it(space):
+    space.drain(said("r1", "I live in Timbuktu.", "Got it, you live in Timbuktu."))
+
+    space.drain(Delete(memory=one(space.current("fact"), "Timbuktu").id))
+
+    assert "timbuktu" not in space.everything_stored()

@@ -149,3 +149,17 @@ async def test_every_key_expires_or_is_listed_as_durable(stack, space, space_nam
             assert SHARED_KEYS[tag.strip("{}")], key
         else:
             assert {part for part in parts if len(part) != 32} <= durable, key
+
+
+async def test_deleting_a_conversation_twice_is_fine_and_a_misspelt_name_is_not(stack, space, space_name):
+    agent = Agent(name="a", model=ScriptedModel([[assistant_message("Noted.")]]))
+    await Memory(space=space_name, session="trip", client=stack.client, timeout=10).run(
+        agent, "Book the ferry"
+    )
+
+    await space.delete_conversation("trip")
+    await space.delete_conversation("trip")
+
+    assert await space.memories() == []
+    with pytest.raises(BackbriefError, match="no conversation of that name"):
+        await space.delete_conversation("trap")

@@ -126,7 +126,8 @@ class Applied:
             case events.Correct() | events.Delete():
                 return self._edit(change)
             case events.DeleteConversation():
-                erasing.delete_conversation(deriver, change.conversation)
+                if not erasing.delete_conversation(deriver, change.conversation):
+                    return Receipt(error="the space has no conversation of that name")
             case events.Rebuild():
                 self.rebuild, self.reembed = True, self.reembed or change.embeddings
             case events.Refresh():

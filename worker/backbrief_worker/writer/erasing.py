@@ -24,7 +24,8 @@ def erased_run(
 ) -> Run:
     """Erased messages keep their places, since findings point at them by index."""
     if whole:
-        return Run(id=run.id, conversation=run.id, at=run.at, messages=(), deleted=True)
+        conversation = run.conversation if run.deleted else _deleted_name(run.conversation)
+        return Run(id=run.id, conversation=conversation, at=run.at, messages=(), deleted=True)
     erased = {*run.erased, *messages}
     kept = tuple(
         Message(role=message.role) if index in erased else message
@@ -52,8 +53,8 @@ def delete_memory(deriver: Deriver, memory: MemoryRecord) -> None:
         _retell_episode(deriver, conversation)
 
 
-def delete_conversation(deriver: Deriver, conversation: str) -> int:
-    """Returns how many runs and notes it held."""
+def delete_conversation(deriver: Deriver, conversation: str) -> bool:
+    """False if the space has never had a conversation of that name."""
     runs = _runs_of(deriver, conversation)
     notes = [
         evidence
@@ -64,7 +65,9 @@ def delete_conversation(deriver: Deriver, conversation: str) -> int:
         deriver.put_run(erased_run(run, whole=True))
     for note in notes:
         deriver.put_evidence(Evidence(id=note.id, note=True))
-    return len(runs) + len(notes)
+    deleted = _deleted_name(conversation)
+    deriver.draft.load_matching(conversation=[conversation_id(deleted)])
+    return bool(notes) or any(run.conversation == deleted for run in deriver.draft.loaded(Run))
 
 
 def expire_runs(deriver: Deriver, before: datetime) -> datetime | None:
@@ -81,6 +84,11 @@ def expire_runs(deriver: Deriver, before: datetime) -> datetime | None:
     return min((at for at in times.values() if at >= before), default=None)
 
 
+def _deleted_name(conversation: str) -> str:
+    """A session's name can tell what it was about."""
+    return digest("deleted conversation", conversation)
+
+
 def _runs_of(deriver: Deriver, conversation: str) -> list[Run]:
     deriver.draft.load_matching(conversation=[conversation_id(conversation)])
     runs = [run for run in deriver.draft.loaded(Run) if run.conversation == conversation and not run.deleted]
@@ -90,6 +98,8 @@ def _runs_of(deriver: Deriver, conversation: str) -> list[Run]:
 
 def _erase_from_run(deriver: Deriver, run: Run, messages: set[int], memory: MemoryRecord) -> None:
     evidence = deriver.evidence(run.id)
+    on_topic = [f for f in evidence.findings if f.topic == memory.topic and f.source in memory.sources]
+    messages = messages.union(*(finding.echoes for finding in on_topic))
     # An erased message cannot teach again. A finding about the whole run could, so its topic is muted.
     edited = erased_run(run, messages=messages, topics=[memory.topic] if memory.topic else [])
     deriver.put_run(edited)

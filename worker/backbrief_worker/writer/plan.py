@@ -79,13 +79,14 @@ class Plan:
         if self.lease.attempts <= MOST_ATTEMPTS or isinstance(event.change, events.Forget):
             return self.events.append(event)
         cause = self.lease.cause or f"its worker died or stalled {MOST_ATTEMPTS} times"
-        self._set_aside(raw, cause)
+        # Each tick sends a new refresh, and one entry says enough.
+        self._set_aside(raw, cause, name="refresh" if isinstance(event.change, events.Refresh) else None)
         if event.receipt:
             self._refusals[event.receipt] = Receipt(error=f"set aside ({cause}): see `backbrief failed`")
 
-    def _set_aside(self, raw: bytes, cause: str) -> None:
+    def _set_aside(self, raw: bytes, cause: str, name: str | None = None) -> None:
         failure = Failure(
-            id=digest("failure", raw),
+            id=digest("failure", self.lease.space, name or raw),
             space=self.lease.space,
             stage="index",
             cause=cause,

@@ -3,16 +3,21 @@
 The pool reads them from their origin's record, so it holds nothing that the origin has lost.
 """
 
+from collections import defaultdict
+
 from msgspec.structs import replace
 
 from backbrief._records.base import digest
 from backbrief._records.events import Share
+from backbrief._records.learning import Finding
 from backbrief._records.memories import Source
 from backbrief_worker.learning.sharing import shared_copy
 from backbrief_worker.qdrant.archive import Archive
 from backbrief_worker.qdrant.records import Evidence
 from backbrief_worker.writer.derive import Deriver
 from backbrief_worker.writer.draft import Draft
+
+COPIES_A_TOPIC = 32
 
 
 def runs_to_share(draft: Draft) -> tuple[str, ...]:
@@ -35,8 +40,27 @@ def match_origin(deriver: Deriver, change: Share) -> None:
         keys = {_copy_id(change.origin, run) for run in change.runs}
     copies = {copy.id: copy for original in originals if (copy := _copy_of(original, change.origin))}
     deriver.draft.load((Evidence, key) for key in keys | copies.keys())
+    deriver.draft.load_matching(topics=sorted({f.topic for copy in copies.values() for f in copy.findings}))
+    held: dict[str, list[Finding]] = defaultdict(list)
+    for evidence in deriver.draft.loaded(Evidence):
+        for finding in evidence.findings:
+            held[finding.topic].append(finding)
     for key in keys | copies.keys():
-        deriver.put_evidence(copies.get(key) or Evidence(id=key))
+        kept = tuple(
+            f for f in (copies[key].findings if key in copies else ()) if _has_room(f, held[f.topic])
+        )
+        deriver.put_evidence(replace(copies[key], findings=kept) if kept else Evidence(id=key))
+
+
+def _has_room(finding: Finding, held: list[Finding]) -> bool:
+    """A task that every user asks would otherwise make each new copy cost as much as all before it."""
+    alike = [other for other in held if (other.basis, other.denies) == (finding.basis, finding.denies)]
+    return (
+        len(alike) < COPIES_A_TOPIC
+        or any(other.source == finding.source for other in held)
+        or all((other.score or 0) < (finding.score or 0) for other in alike)
+        or (finding.denies and any(other.value == finding.value and not other.denies for other in held))
+    )
 
 
 def _copy_id(origin: str, run: str) -> str:
