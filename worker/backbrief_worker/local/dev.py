@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 import threading
@@ -21,6 +22,7 @@ from backbrief_worker.local.startup import WORKER_READY
 from backbrief_worker.local.supervisor import Child, Supervisor
 
 _POLL_SECONDS = 0.05
+_FAREWELL = re.compile("shutdown|bye bye")
 
 
 def run_dev(settings: Settings, data: Path | None, port: int | None, *, until_stdin_closes: bool) -> None:
@@ -57,7 +59,7 @@ class _LocalStack:
         def on_line(line: str) -> None:
             message = line.partition(" # ")[2] or line
             if started:
-                note(f"redis: {message}")
+                self._relay("redis", message)
             else:
                 opening.append(message)
 
@@ -75,12 +77,12 @@ class _LocalStack:
             elif line.startswith("error: ") and not ready.is_set():
                 complaints.append(line.removeprefix("error: "))
             else:
-                note(f"worker: {line}")
+                self._relay("worker", line)
 
         return self._wait_for(self._start_command("worker", on_line), ready.is_set, complaints)
 
     def start_scheduler(self) -> None:
-        self._start_command("scheduler", lambda line: note(f"scheduler: {line}"))
+        self._start_command("scheduler", lambda line: self._relay("scheduler", line))
 
     def keep_running(self) -> None:
         known = self._write_pids()
@@ -88,6 +90,10 @@ class _LocalStack:
             self._supervisor.restart_the_dead()
             if known != self._pids():
                 known = self._write_pids()
+
+    def _relay(self, name: str, line: str) -> None:
+        if not (self._stopping.is_set() and _FAREWELL.search(line)):
+            note(f"{name}: {line}")
 
     def _start_command(self, name: str, on_line: Callable[[str], None]) -> Child:
         url = redis_server.local_url(self._port)

@@ -1,6 +1,6 @@
 """Redis's account of itself, in one shape for a single server and a cluster."""
 
-from typing import Any, cast
+from typing import Any
 
 from redis import RedisCluster
 
@@ -12,4 +12,10 @@ def info_by_node(link: BlockingLink) -> list[dict[str, Any]]:
     with link.client() as client:
         if isinstance(client, RedisCluster):
             return [client.info(target_nodes=node) for node in client.get_primaries()]
-        return [cast(dict[str, Any], client.info())]
+        return [client.info()]
+
+
+def share_used(node: dict[str, Any]) -> float:
+    """Of maxmemory, counted as Redis counts it; 0 without a limit."""
+    used = node["used_memory"] - node.get("mem_not_counted_for_evict", 0)
+    return float(used / node["maxmemory"]) if node.get("maxmemory") else 0

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import qdrant_edge as edge
 from filelock import FileLock, Timeout
@@ -97,7 +97,7 @@ class EdgeStore:
             # A term is weighed by how rare it is in this space, whatever other users say.
             rarity = edge.SearchParams(idf=edge.IdfParams(corpus=within))
             sides.append(edge.Prefetch(candidates, by_terms, filter=within, params=rarity))
-        fusion = edge.Fusion.Rrf(k=FUSION_K)
+        fusion: Any = edge.Fusion.Rrf(k=FUSION_K)  # the stubs do not know it for a Fusion
         with self._opened() as shard:
             return _from_edge(
                 shard.query(edge.QueryRequest(limit, query=fusion, prefetches=sides, with_payload=True))
@@ -237,7 +237,8 @@ def _filter(where: Where) -> edge.Filter:
     if where.space is not None:
         must.append(edge.FieldCondition("space", edge.MatchValue(where.space)))
     for name, values in where.any_of.items():
-        must.append(edge.FieldCondition(name, edge.MatchAny(cast(list[Any], list(values)))))
+        wanted: list[Any] = list(values)
+        must.append(edge.FieldCondition(name, edge.MatchAny(wanted)))
     must += [edge.FieldCondition(name, range=edge.RangeFloat(lt=top)) for name, top in where.below.items()]
     must += [
         edge.FieldCondition(name, range=edge.RangeFloat(gte=low)) for name, low in where.at_least.items()
