@@ -1,56 +1,52 @@
 """Decides which of the lines that Redis returned go into a briefing."""
 
-from dataclasses import dataclass
-from datetime import date
 from itertools import zip_longest
 
-from backbrief._briefing.briefing import Briefing, Line, Reason
-from backbrief._briefing.layout import NUMBERS_END, Entry
-from backbrief._briefing.lines import OVERDUE
-from backbrief._briefing.parts import checksum, entry_of
-from backbrief._briefing.query import REASONS, Found, Match, message_terms
+from backbrief._briefing.briefing import Briefing, Line
+from backbrief._briefing.lines import OVERDUE, line_of
+from backbrief._briefing.parts import PART_CHARS, checksum
+from backbrief._briefing.query import Found, Query
+from backbrief._briefing.ranking import Match, rank
 from backbrief._briefing.render import INSTRUCTIONS, NOTICES, Block
-from backbrief._briefing.tail import Tail, memories_of, read_tail
+from backbrief._briefing.tail import Tail, Waiting, read_tail
 from backbrief._records.base import utc_now
-from backbrief._records.memories import MemoryRecord
 from backbrief._records.standing import StandingLine
 
 MAX_LESSONS = 3
 
 _SEPARATOR_CHARS = 2
 _SHORTEST_LINE = 24
-_TAIL_MEMORIES = 96
 
 
-@dataclass(slots=True)
-class Request:
-    message: str
-    budget_chars: int
-    project: str | None
-    conversation: str | None
-    recall_limit: int
-    held: list[int]
-    instructions: str | None
-
-
-def compose(request: Request, found: Found, pooled: list[Match]) -> Briefing:
+def compose(query: Query, found: Found, pool: Found | None = None) -> Briefing:
     tail = read_tail(found.tail)
     state = "known" if found.state == "empty" and tail.has_text() else found.state
-    instructions = INSTRUCTIONS if request.instructions is None else request.instructions
+    instructions = INSTRUCTIONS if query.instructions is None else query.instructions
     preamble = f"{instructions}\n" if instructions else ""
 
-    earlier, taught_here = _standing_lines(request, found.standing, tail)
     # Nothing that depends on the message or the state may touch the standing part.
-    standing_text, standing = _standing_part(earlier, request.budget_chars // 3 - len(preamble))
+    earlier, taught_here = _standing_lines(query, found.standing, tail)
+    standing_text, standing = _standing_part(earlier, query.budget_chars // 3 - len(preamble))
+    room = query.budget_chars
     if standing_text:
         standing_text, preamble = preamble + standing_text, ""
+        room -= len(standing_text) + _SEPARATOR_CHARS
 
-    room = request.budget_chars - (len(standing_text) + _SEPARATOR_CHARS if standing_text else 0)
     notice = NOTICES.get(state, "")
     if len(notice) > room:
         notice = ""
     recall = _Recall(room - len(preamble) - (len(notice) + 1 if notice else 0), standing, tail)
-    recall.fill(request, taught_here, found.matches, pooled)
+    said, advice = rank(found.candidates, query)
+    pooled = rank(pool.candidates, query).advice if pool else []
+
+    # Each source but the last leaves a share of the room to those after it.
+    unplaced = recall.add_waiting(tail.memories(query), keep_free=recall.block.room * 3 // 5 if said else 0)
+    recall.add_taught(taught_here, keep_free=recall.block.room * 3 // 4 if said else 0)
+    if advice or pooled:
+        recall.add_advice(advice, pooled, query.recall_limit, keep_free=recall.block.room // 3 if said else 0)
+    recall.add_said(said)
+    recall.add_waiting(unplaced, keep_free=0)
+
     recall_text, recalled = recall.block.render()
     if recall_text:
         recall_text = preamble + recall_text + (f"\n{notice}" if notice else "")
@@ -58,23 +54,17 @@ def compose(request: Request, found: Found, pooled: list[Match]) -> Briefing:
 
 
 def _standing_lines(
-    request: Request, lines: list[StandingLine], tail: Tail
+    query: Query, lines: list[StandingLine], tail: Tail
 ) -> tuple[list[StandingLine], list[StandingLine]]:
     """Those from before this conversation, and those that it taught."""
-    if request.project:
-        lines = [line for line in lines if line.project in (None, request.project)]
+    if query.project:
+        lines = [line for line in lines if line.project in (None, query.project)]
     if tail.hidden or tail.hidden_conversations:
-        lines = [
-            line
-            for line in lines
-            if line.id not in tail.hidden
-            and checksum(line.conversation or "") not in tail.hidden_conversations
-        ]
-    if (here := request.conversation) is None:
+        lines = [line for line in lines if not tail.hides(line.id, checksum(line.conversation or ""))]
+    if query.conversation is None:
         return lines, []
-    return [line for line in lines if line.conversation != here], [
-        line for line in lines if line.conversation == here
-    ]
+    earlier = [line for line in lines if line.conversation != query.conversation]
+    return earlier, [line for line in lines if line.conversation == query.conversation]
 
 
 def _standing_part(lines: list[StandingLine], budget: int) -> tuple[str, list[Line]]:
@@ -93,106 +83,76 @@ def _standing_part(lines: list[StandingLine], budget: int) -> tuple[str, list[Li
 
 
 class _Recall:
-    """Fills the recall part. Each source but the last leaves a share of the room to those after it."""
+    """The recall part as it fills. It shows nothing twice, and nothing that the standing part shows."""
 
     def __init__(self, budget: int, standing: list[Line], tail: Tail) -> None:
         self.block = Block(budget)
         self._tail = tail
-        self._shown_ids = {line.id for line in standing} | tail.hidden
-        self._shown_texts = {line.text for line in standing}
+        self._ids = {line.id for line in standing} | tail.hidden
+        self._lines = {line.text for line in standing}
+        self._checksums: set[int] = set()
 
-    def fill(
-        self, request: Request, taught_here: list[StandingLine], matches: list[Match], pooled: list[Match]
-    ) -> None:
-        unplaced = self._add_waiting(_waiting_memories(request, self._tail), self.block.room * 3 // 5)
-        keep_free = self.block.room * 3 // 4
-        for line in taught_here:
-            self._add(Entry(line.id, line.kind, line.text, 0, 0, 0), "this conversation", keep_free=keep_free)
-
-        advice = 0
-        while advice < len(matches) and matches[advice].entry.kind in ("pattern", "lesson"):
-            advice += 1
-        if advice or pooled:
-            keep_free = self.block.room // 3 if advice < len(matches) else 0
-            self._add_advice(matches[:advice], pooled, request.recall_limit, keep_free)
-
-        for match in matches[advice:]:
-            if len(match.entry.line) < self.block.room:
-                self._add(match.entry, REASONS[match.reason], match.number, match.relevance)
-        self._add_waiting(unplaced, 0)
-
-    def _add_waiting(
-        self, memories: list[tuple[int, MemoryRecord]], keep_free: int
-    ) -> list[tuple[int, MemoryRecord]]:
+    def add_waiting(self, waiting: list[Waiting], keep_free: int) -> list[Waiting]:
         """Returns those that found no room."""
-        return [
-            (place, memory)
-            for place, memory in memories
-            if min(len(memory.text), 600) > self.block.room - keep_free
-            or not self._add(entry_of(memory), "just saved", place, keep_free=keep_free)
-        ]
+        unplaced = []
+        for place, memory in waiting:
+            if memory.id in self._ids or (said := checksum(memory.text)) in self._checksums:
+                continue
+            if min(len(memory.text), PART_CHARS) < self.block.room - keep_free:
+                text = line_of(memory, utc_now().date() if memory.due else None)
+                line = Line(text=text, kind=memory.kind, id=memory.id, why="just saved")
+                if text in self._lines or self._add(line, int(memory.at.timestamp()), place, keep_free):
+                    self._checksums.add(said)
+                    continue
+            unplaced.append((place, memory))
+        return unplaced
 
-    def _add_advice(self, own: list[Match], pooled: list[Match], recall_limit: int, keep_free: int) -> None:
+    def add_taught(self, lines: list[StandingLine], keep_free: int) -> None:
+        for line in lines:
+            if line.text not in self._lines:
+                self._add(
+                    Line(text=line.text, kind=line.kind, id=line.id, why="this conversation"), 0, 0, keep_free
+                )
+
+    def add_advice(self, own: list[Match], pooled: list[Match], recall_limit: int, keep_free: int) -> None:
         left = {"pattern": recall_limit, "lesson": MAX_LESSONS}
         # The pool holds a copy of the space's own advice too, under the same id.
-        own_ids = {match.entry.id for match in own}
+        own_ids = {entry.id for _, _, entry, _ in own}
         offers = [(match, False) for match in own]
-        offers += [(match, True) for match in pooled if match.entry.id not in own_ids]
-        for match, shared in sorted(offers, key=lambda offer: -offer[0].relevance):
-            entry, why = match.entry, REASONS[match.reason]
-            if left.get(entry.kind):
+        offers += [(match, True) for match in pooled if match[2].id not in own_ids]
+        for (relevance, _, entry, why), shared in sorted(offers, key=lambda offer: -offer[0][0]):
+            if (
+                left[entry.kind]
+                and entry.id not in self._ids
+                and not self._tail.hides(entry.id, entry.conversation)
+            ):
                 labels = ([why] if entry.kind == "pattern" else []) + (["shared"] if shared else [])
                 text = f"[{', '.join(labels)}] {entry.line}" if labels else entry.line
-                ranked = Entry(entry.id, entry.kind, text, 0, entry.conversation, 0)
-                left[entry.kind] -= self._add(ranked, why, 0, match.relevance, keep_free, shared)
+                line = Line(
+                    text=text, kind=entry.kind, id=entry.id, why=why, relevance=relevance, shared=shared
+                )
+                left[entry.kind] -= self._add(line, 0, 0, keep_free)
 
-    def _add(
-        self,
-        entry: Entry,
-        why: Reason,
-        place: int = 0,
-        relevance: float = 0,
-        keep_free: int = 0,
-        shared: bool = False,
-    ) -> bool:
-        text = entry.line
-        if entry.id in self._shown_ids or text in self._shown_texts:
+    def add_said(self, matches: list[Match]) -> None:
+        block, ids, checksums = self.block, self._ids, self._checksums
+        hidden_conversations = self._tail.hidden_conversations
+        for relevance, number, entry, why in matches:
+            text = entry.line
+            if len(text) >= block.room or entry.id in ids or entry.checksum in checksums:
+                continue
+            if entry.conversation in hidden_conversations:
+                continue
+            if entry.due and entry.due < utc_now().toordinal():
+                text += OVERDUE
+            if block.add(
+                Line(text=text, kind=entry.kind, id=entry.id, why=why, relevance=relevance), entry.at, number
+            ):
+                checksums.add(entry.checksum)
+
+    def _add(self, line: Line, at: int, place: int, keep_free: int) -> bool:
+        if not self.block.add(line, at, place, keep_free):
             return False
-        if entry.conversation in self._tail.hidden_conversations and why != "just saved":
-            return False
-        if entry.due and date.fromordinal(entry.due) < utc_now().date():
-            text += OVERDUE
-        line = Line(text=text, kind=entry.kind, id=entry.id, why=why, relevance=relevance, shared=shared)
-        if not self.block.add(line, entry.at, place, keep_free):
-            return False
-        if entry.id:
-            self._shown_ids.add(entry.id)
-        self._shown_texts.add(entry.line)
+        if line.id:
+            self._ids.add(line.id)
+        self._lines.add(line.text)
         return True
-
-
-def _waiting_memories(request: Request, tail: Tail) -> list[tuple[int, MemoryRecord]]:
-    """With each one's place in time. They have no cues yet, so shared words come first, then the newest."""
-    if not tail.waiting:
-        return []
-    held = set(request.held)
-    memories = []
-    for age, item in enumerate(tail.waiting):
-        if not request.project or item.project in (None, request.project):
-            first = 2 * NUMBERS_END - age * 0x10000
-            memories += [
-                (first + offset, memory)
-                for offset, memory in enumerate(memories_of(item))
-                if checksum(memory.text) not in held
-            ]
-        if len(memories) >= _TAIL_MEMORIES:
-            break
-    if sum(len(memory.text) for _, memory in memories) > request.budget_chars // 6:
-        terms = message_terms(request.message)
-
-        def shared_terms(placed: tuple[int, MemoryRecord]) -> int:
-            # A stem is nearly always the start of its word, and searching is cheaper than stemming.
-            return sum(map(placed[1].text.lower().__contains__, terms))
-
-        memories.sort(key=shared_terms, reverse=True)
-    return memories

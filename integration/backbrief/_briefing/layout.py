@@ -4,7 +4,7 @@ A field's length tells what it holds:
 
     1 byte    the Totals
     2 bytes   a bucket of postings
-    3 bytes   the memory with that number: an ENTRY_HEAD for the script, then an Entry for the reader
+    3 bytes   the memory with that number: an Entry, in MessagePack
     9 bytes   a memory's number by its id, or the next number of a conversation
 
 A bucket is a run of big-endian 32-bit words. A word with the top bit set holds a term's key, and the
@@ -28,17 +28,22 @@ FIRST_LESSON = 0xE00000
 FIRST_PATTERN = 0xF00000
 NUMBERS_END = 0x1000000
 
-# Checksums of the text, of its gist, of the speaker and of the project; then the line's length, the
-# day it was last used, its prior in hundredths and its count of terms.
-ENTRY_HEAD = Struct(">IIIIHHBB")
+ENTRY_HEAD = Struct(">BBIBI")  # the start of an Entry, as far as the script reads it
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):
     """A memory as the reader needs it."""
 
+    gist: int  # the same for repeats and echoes
+    project: int  # a checksum of its name, or 0
     id: str
     kind: Kind
     line: str
     at: int  # seconds
+    checksum: int  # of its text
     conversation: int  # a checksum of its name
+    speaker: int  # the key of the speaker's first name, or 0
+    prior: int  # in hundredths
+    terms: int
     due: int  # the ordinal of an open commitment's due date, or 0
+    used: int  # when it was last repeated, or 0

@@ -3,8 +3,7 @@
 import re
 from zlib import crc32
 
-from backbrief._briefing.layout import Entry
-from backbrief._briefing.lines import FENCE, line_of, open_due_date
+from backbrief._briefing.lines import FENCE
 from backbrief._records.base import digest
 from backbrief._records.memories import MemoryRecord, Source
 from backbrief._records.runs import Run
@@ -54,18 +53,6 @@ def turns_of(run: Run) -> list[MemoryRecord]:
         if message.role != "tool" and index not in run.erased
         for part, text in enumerate(parts_of(_own_words(message.text, message.role)))
     ]
-
-
-def entry_of(memory: MemoryRecord) -> Entry:
-    due = open_due_date(memory)
-    return Entry(
-        memory.id,
-        memory.kind,
-        line_of(memory),
-        int(memory.at.timestamp()),
-        checksum(memory.conversation or ""),
-        due.toordinal() if due else 0,
-    )
 
 
 def _own_words(text: str, role: str) -> str:

@@ -1,13 +1,13 @@
 """The one Redis call of a read, and its reply."""
 
 import struct
-import time
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from backbrief._briefing.briefing import Reason, State
+from backbrief._briefing.briefing import State
 from backbrief._briefing.layout import Entry
 from backbrief._briefing.parts import PART_CHARS, checksum, parts_of
 from backbrief._briefing.terms import dates_named, key_of, task_term, terms_in, words_of
@@ -20,35 +20,77 @@ from backbrief_config import Settings
 # These bound the script's work, whatever the message. A long message has its point at one of its ends.
 MAX_TERMS = 48
 _END_CHARS = 1000
-_MAX_TASK_CHARS = 8000
 _MAX_HELD = 512
+_MAX_HELD_MATCHES = 40
+_HELD_LINE_CHARS = 60
 _MAX_PATTERNS = 100
 _MAX_BUDGET_CHARS = 1_000_000
 
-REASONS: tuple[Reason, ...] = ("match", "neighbour", "same task", "adapt")
-
 _READ = Script("read")
-_OPTIONS = struct.Struct(">IIIHBB")
+_OPTIONS = struct.Struct(">IIBB")
 _KEY_FLAG = 1 << 31
 _SECONDS_A_DAY = 86_400
 
 
-class Match(msgspec.Struct, array_like=True, gc=False):
-    entry: Entry
-    number: int
-    relevance: float
-    reason: int  # an index into REASONS
+Candidates = tuple[list[int], list[float], list[Entry]]  # each one's number, score and entry
+
+
+@dataclass(slots=True)
+class Query:
+    """What a briefing is asked for."""
+
+    terms: list[str]
+    keys: list[int]
+    task: int  # the key of the message as a task
+    held: list[int]  # checksums of what the model's input holds
+    budget_chars: int
+    standing: bool
+    project: str | None
+    conversation: str | None
+    recall_limit: int
+    instructions: str | None
 
 
 class Found(NamedTuple):
     state: State  # "empty" does not count the tail
     standing: list[StandingLine]
-    matches: list[Match]  # patterns, lessons, then the rest; each best first
+    candidates: Candidates
     tail: list[bytes]  # events, newest first
 
 
-_decode_matches = msgspec.msgpack.Decoder(list[Match]).decode
+_decode_candidates = msgspec.msgpack.Decoder(Candidates).decode
 _decode_standing = msgspec.msgpack.Decoder(list[StandingLine]).decode
+
+
+def query_for(
+    message: str,
+    *,
+    budget_chars: int = 6000,
+    standing: bool = True,
+    project: str | None = None,
+    conversation: str | None = None,
+    recall_limit: int = 3,
+    held: Iterable[str] = (),
+    instructions: str | None = None,
+) -> Query:
+    if not isinstance(message, str):
+        raise TypeError(f"a briefing's message must be a string, not {type(message).__name__}")
+    for name, value in (("budget_chars", budget_chars), ("recall_limit", recall_limit)):
+        if not isinstance(value, int) or value < 0:
+            raise ValueError(f"{name} must be a whole number of 0 or more, not {value!r}")
+    terms = message_terms(message)
+    return Query(
+        terms=terms,
+        keys=[key_of(term) for term in terms],
+        task=key_of(task_term(message)),
+        held=_held_checksums(held),
+        budget_chars=budget_chars,
+        standing=standing,
+        project=project,
+        conversation=conversation,
+        recall_limit=recall_limit,
+        instructions=instructions,
+    )
 
 
 def message_terms(message: str) -> list[str]:
@@ -62,7 +104,7 @@ def message_terms(message: str) -> list[str]:
     return list(dict.fromkeys(last + distinct))[:MAX_TERMS]
 
 
-def held_checksums(held: Iterable[str]) -> list[int]:
+def _held_checksums(held: Iterable[str]) -> list[int]:
     """Of the newest texts, cut as their turns are."""
     checksums = []
     for text in list(held)[-_MAX_HELD:]:
@@ -73,44 +115,28 @@ def held_checksums(held: Iterable[str]) -> list[int]:
     return checksums[-_MAX_HELD:]
 
 
-def read_call(
-    settings: Settings,
-    space: str,
-    message: str,
-    *,
-    budget_chars: int,
-    standing: bool,
-    project: str | None,
-    recall_limit: int,
-    held: list[int],
-) -> Call:
-    task = key_of(task_term(message[:_MAX_TASK_CHARS]))
-    keys = [key_of(term) | _KEY_FLAG for term in message_terms(message)]
-    keys.append(task | _KEY_FLAG)
+def read_call(settings: Settings, space: str, query: Query, *, advice_only: bool = False) -> Call:
+    keys = [key | _KEY_FLAG for key in (*query.keys, query.task)]
+    # What the model holds matches its own conversation best, and is then skipped: ask for more.
+    wanted_chars = query.budget_chars + min(len(query.held), _MAX_HELD_MATCHES) * _HELD_LINE_CHARS
     options = _OPTIONS.pack(
-        min(budget_chars, _MAX_BUDGET_CHARS),
-        checksum(project) if project else 0,
-        task,
-        int(time.time()) // _SECONDS_A_DAY,
-        min(recall_limit, _MAX_PATTERNS),
-        standing,
+        0 if advice_only else min(wanted_chars, _MAX_BUDGET_CHARS),
+        checksum(query.project) if query.project else 0,
+        min(query.recall_limit, _MAX_PATTERNS),
+        bool(query.standing and not advice_only),
     )
     life = max(int(settings.idle_days * _SECONDS_A_DAY * 1000), 1)
-    return Call(_READ, space_key(space), (_packed(keys), _packed(held), options, life))
+    return Call(_READ, space_key(space), (struct.pack(f">{len(keys)}I", *keys), options, life))
 
 
 def parse_reply(reply: Any, space: str) -> Found:
     # A connection that two processes share hands out other callers' replies.
-    if not isinstance(reply, list) or len(reply) < 5 or reply[0] != space.encode():
+    if not isinstance(reply, list) or len(reply) < 4 or reply[0] != space.encode():
         raise Unavailable("Redis answered for another space: check any proxy between it and the agent")
-    _, state, standing, matches, count, *tail = reply
+    _, state, standing, candidates, *tail = reply
     return Found(
         cast(State, state.decode()),
         _decode_standing(standing) if standing else [],
-        _decode_matches(b"\xdc" + count.to_bytes(2) + matches) if count else [],
+        _decode_candidates(candidates) if candidates else ([], [], []),
         tail,
     )
-
-
-def _packed(numbers: list[int]) -> bytes:
-    return struct.pack(f">{len(numbers)}I", *numbers)

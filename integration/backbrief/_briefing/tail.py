@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from backbrief._briefing.layout import NUMBERS_END
 from backbrief._briefing.parts import checksum, turns_of
+from backbrief._briefing.query import Query
 from backbrief._errors import NewerFormat
 from backbrief._records.events import (
     Correct,
@@ -20,6 +22,11 @@ from backbrief._records.learning import Finding
 from backbrief._records.memories import MemoryRecord, Statement
 from backbrief._records.runs import Run
 
+Waiting = tuple[int, MemoryRecord]  # with its place in time, which is after all that is indexed
+
+_MAX_MEMORIES = 96
+_PLACES_AN_EVENT = 0x10000
+
 
 @dataclass(slots=True)
 class Tail:
@@ -30,10 +37,29 @@ class Tail:
     hidden_conversations: set[int] = field(default_factory=set)  # by checksum
 
     def has_text(self) -> bool:
-        return any(memories_of(item) for item in self.waiting)
+        return any(map(_memories_of, self.waiting))
+
+    def hides(self, memory: str, conversation: int) -> bool:
+        return memory in self.hidden or conversation in self.hidden_conversations
+
+    def memories(self, query: Query) -> list[Waiting]:
+        """They have no cues yet, so those that share words with the message come first, then the newest."""
+        held = set(query.held)
+        memories: list[Waiting] = []
+        for age, item in enumerate(self.waiting):
+            if not query.project or item.project in (None, query.project):
+                placed = enumerate(_memories_of(item), 2 * NUMBERS_END - age * _PLACES_AN_EVENT)
+                memories += [(place, memory) for place, memory in placed if checksum(memory.text) not in held]
+            if len(memories) >= _MAX_MEMORIES:
+                break
+        if sum(len(memory.text) for _, memory in memories) > query.budget_chars // 8:
+            # But for a final i, a stem is the start of its word, and searching is cheaper than stemming.
+            starts = [term.removesuffix("i") for term in query.terms]
+            memories.sort(key=lambda item: -sum(map(item[1].text.lower().__contains__, starts)))
+        return memories
 
 
-def memories_of(item: Run | MemoryRecord) -> list[MemoryRecord]:
+def _memories_of(item: Run | MemoryRecord) -> list[MemoryRecord]:
     return turns_of(item) if isinstance(item, Run) else [item]
 
 

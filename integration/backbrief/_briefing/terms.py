@@ -18,6 +18,7 @@ _IS_HAN = re.compile("[\u3400-\u9fff]").match
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652]")
 _TASK_TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_INDIC}])+|[+#*/<>=%]")
 _MAX_WORD_CHARS = 40
+_MAX_TASK_CHARS = 4000
 
 _STOP_WORDS = """
     a about above after again against all also am an and any are aren as at be because been before being
@@ -96,7 +97,9 @@ def task_key(text: str) -> str:
 
 def task_term(text: str) -> str:
     """The term that only this very task has."""
-    return "task " + task_key(text)
+    if len(text) > _MAX_TASK_CHARS:
+        return f"task {crc32(text.encode(errors='ignore'))}"  # normalizing so much would hold up a request
+    return f"task {task_key(text)}"
 
 
 def date_terms(day: date) -> list[str]:

@@ -4,35 +4,52 @@ import math
 
 import msgspec
 
-from backbrief._briefing.layout import ENTRY_HEAD
-from backbrief._briefing.parts import checksum, entry_of
+from backbrief._briefing.layout import ENTRY_HEAD, Entry
+from backbrief._briefing.lines import line_of, open_due_date
+from backbrief._briefing.parts import checksum
 from backbrief._briefing.terms import key_of, terms_of
 from backbrief._records.memories import MemoryRecord
-from backbrief_worker.cues.weights import searchable_text
 
 _PRIORS = {"turn": 1.0, "fact": 1.3, "rule": 1.3, "commitment": 1.3, "episode": 0.6}
 _OUTDATED_SHARE = 0.6
-_GIST_TERMS = 3
-_SECONDS_A_DAY = 86_400
+_GIST_TERMS = 4
+
+_ARRAY, _UINT32 = 0x90, 0xCE  # MessagePack's type bytes
 
 
-def pack_entry(memory: MemoryRecord) -> bytes:
-    entry = entry_of(memory)
-    keys = sorted({key_of(term) for term in terms_of(searchable_text(memory)) if not term.isdecimal()})
-    speaker = terms_of(memory.speaker or "")
-    last_used = int((memory.last_at or memory.at).timestamp()) // _SECONDS_A_DAY
-    head = ENTRY_HEAD.pack(
-        checksum(entry.line if memory.kind == "pattern" else memory.text),
-        # A MinHash: texts that share most of their terms mostly share their lowest keys.
-        checksum(str(keys[:_GIST_TERMS])) if memory.kind == "turn" and memory.role == "assistant" else 0,
-        key_of(speaker[0]) if speaker else 0,
-        checksum(memory.project) if memory.project else 0,
-        len(entry.line),
-        min(max(last_used, 0), 0xFFFF),
-        round(100 * _prior(memory)),
-        min(max(len(keys), 1), 0xFF),
+def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
+    """`terms` are those of the memory's searchable text."""
+    line, due, speaker = line_of(memory), open_due_date(memory), terms_of(memory.speaker or "")
+    entry = Entry(
+        gist=_gist(memory, terms),
+        project=checksum(memory.project) if memory.project else 0,
+        id=memory.id,
+        kind=memory.kind,
+        line=line,
+        at=int(memory.at.timestamp()),
+        checksum=checksum(memory.text),
+        conversation=checksum(memory.conversation or ""),
+        speaker=key_of(speaker[0]) if speaker else 0,
+        prior=round(100 * _prior(memory)),
+        terms=len(set(terms)),
+        due=due.toordinal() if due else 0,
+        used=int(memory.last_at.timestamp()) if memory.last_at else 0,
     )
-    return head + msgspec.msgpack.encode(entry)
+    # MessagePack would shorten small numbers, and the script reads the first two at fixed places.
+    gist, project, *rest = msgspec.structs.astuple(entry)
+    head = ENTRY_HEAD.pack(_ARRAY + 2 + len(rest), _UINT32, gist, _UINT32, project)
+    return head + msgspec.msgpack.encode(rest)[1:]
+
+
+def _gist(memory: MemoryRecord, terms: list[str]) -> int:
+    """The same for repeats, and for most of an agent's rewordings of one thing."""
+    if memory.kind != "turn":
+        return checksum(memory.id)
+    keys = sorted({key_of(term) for term in terms if not term.isdecimal()})
+    if memory.role != "assistant" or not keys:
+        return checksum(memory.text)
+    # A MinHash: texts that share most of their terms mostly share their lowest keys.
+    return checksum(str(keys[:_GIST_TERMS]))
 
 
 def _prior(memory: MemoryRecord) -> float:

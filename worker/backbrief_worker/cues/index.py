@@ -13,6 +13,7 @@ from backbrief._errors import BackbriefError
 from backbrief._records.memories import MemoryRecord
 from backbrief_worker.cues import postings
 from backbrief_worker.cues.entries import pack_entry
+from backbrief_worker.cues.weights import own_terms
 from backbrief_worker.qdrant.records import Indexed
 
 Fetch = Callable[[list[bytes]], Sequence[bytes | None]]
@@ -82,7 +83,7 @@ def patch(fetch: Fetch, added: Sequence[Indexed], removed: Sequence[Indexed]) ->
     leaving = [postings.NO_POSTINGS]
     for indexed in removed:
         if number := stored.get(field := _id_field(indexed.memory)):
-            leaving.append(postings.postings_of(indexed, int.from_bytes(number)))
+            leaving.append(postings.postings_of(indexed, own_terms(indexed.memory), int.from_bytes(number)))
             drop |= {field, number}
             totals.memories -= 1
 
@@ -92,8 +93,9 @@ def patch(fetch: Fetch, added: Sequence[Indexed], removed: Sequence[Indexed]) ->
         if field in put or (number and field not in drop):
             continue  # it is there already
         number = number or _new_number(indexed.memory, totals, stored, put).to_bytes(3)
-        coming.append(postings.postings_of(indexed, int.from_bytes(number)))
-        put[field], put[number] = number, pack_entry(indexed.memory)
+        terms = own_terms(indexed.memory)
+        coming.append(postings.postings_of(indexed, terms, int.from_bytes(number)))
+        put[field], put[number] = number, pack_entry(indexed.memory, terms)
         totals.memories += 1
 
     buckets = _patch_buckets(fetch, totals, np.concatenate(coming), np.concatenate(leaving))

@@ -26,9 +26,9 @@ _SORT_STARTS = np.array([FIRST_STATEMENT, FIRST_LESSON, FIRST_PATTERN])
 _KEPT_OF_SORT = np.array([64, 24, 24, 24])
 
 
-def postings_of(indexed: Indexed, number: int) -> Postings:
+def postings_of(indexed: Indexed, terms: list[str], number: int) -> Postings:
     """The memory's postings, and a count of one for each term that it uses itself."""
-    own = term_weights(indexed.memory) | label_weights(indexed.memory)
+    own = term_weights(indexed.memory, terms) | label_weights(indexed.memory)
     own_keys = np.fromiter(own, np.int64, len(own))
     cue_keys, cues = cue_weights(indexed.memory, indexed.cues)
     keys, places = np.unique(np.concatenate([own_keys, cue_keys]), return_inverse=True)

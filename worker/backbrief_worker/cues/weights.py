@@ -21,12 +21,20 @@ _DATE_WEIGHT = 1.0
 
 _CUE = np.dtype([("key", "<u4"), ("margin", "u1")])
 _MARGIN_STEPS = 400
-_CUE_WEIGHT = 5.0
-_LASTING_CUE_WEIGHT = 10.0
+_CUES, _CUE_WEIGHT = 128, 1.7
+_LASTING_CUES, _LASTING_CUE_WEIGHT = 512, 4.0
 
-_ABOUT_ONESELF = re.compile(
-    r"\bI(?:['\u2019]m| am| have)? (?:\w+ ){0,2}(?:prefer|like|love|enjoy|hate|dislike|avoid|refuse|never"
-    r"|only|always|allergic)\b"
+_ABOUT_ONESELF = re.compile(r"\b(?:i|my|me)\b")
+_TO_THE_OTHER = re.compile(r"\byour?\b|\?")
+_SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
+_PREFERENCE = re.compile(
+    r"""\b(?:
+        prefer\w* | favou?rite | dislikes? | hates? | detest | despise | avoid\w* | avers\w+ | refuse
+        | allerg\w+ | intoleran\w+ | can(?:no|')t\ (?:stand|eat|drink|have|use|afford)
+        | (?:not|never|\w+n't)\ (?:\w+\ ){0,2}(?:like|enjoy|want|interested|fan|eat|drink|use|wear)
+        | i(?:'m|\ am|\ will|\ have)?\ (?:\w+\ )?(?:like|love|enjoy|only|never|always|require|must|follow)
+    )\b""",
+    re.VERBOSE,
 )
 
 
@@ -41,31 +49,40 @@ def searchable_text(memory: MemoryRecord) -> str:
 
 def is_lasting(memory: MemoryRecord) -> bool:
     """Whether it should come up whenever its subject does, and not only when it is asked for."""
-    if memory.kind == "turn":
-        return memory.role == "user" and bool(_ABOUT_ONESELF.search(memory.text))
-    return memory.kind in ("fact", "rule")
+    if memory.kind != "turn" or memory.role != "user":
+        return memory.kind in ("fact", "rule")
+    return any(
+        _ABOUT_ONESELF.search(sentence)
+        and not _TO_THE_OTHER.search(sentence)
+        and _PREFERENCE.search(sentence)
+        for sentence in _SENTENCE.findall(memory.text.lower().replace("\u2019", "'"))
+    )
 
 
 def cue_count(memory: MemoryRecord) -> int:
-    return 256 if is_lasting(memory) else 128
+    return _LASTING_CUES if is_lasting(memory) else _CUES
 
 
 def pack_cues(keys: NDArray[np.uint32], margins: NDArray[np.float32]) -> bytes:
     cues = np.empty(len(keys), _CUE)
     cues["key"] = keys
     cues["margin"] = np.minimum(np.rint(margins * _MARGIN_STEPS), 255)
-    return np.sort(cues[cues["margin"] > 0], order="key").tobytes()
+    return cues[np.argsort(keys)].tobytes()
 
 
 def cue_weights(memory: MemoryRecord, packed: bytes) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
     cues = np.frombuffer(packed, _CUE)
     weight = _LASTING_CUE_WEIGHT if is_lasting(memory) else _CUE_WEIGHT
-    return cues["key"], cues["margin"] * (weight / _MARGIN_STEPS)
+    # The root keeps the few nearest words from outweighing the many that are merely near.
+    return cues["key"], weight * np.sqrt(cues["margin"] / _MARGIN_STEPS)
 
 
-def term_weights(memory: MemoryRecord) -> dict[int, float]:
-    """For the memory's own words and its hints, by their keys."""
-    terms = terms_of(searchable_text(memory))
+def own_terms(memory: MemoryRecord) -> list[str]:
+    return terms_of(searchable_text(memory))
+
+
+def term_weights(memory: MemoryRecord, terms: list[str]) -> dict[int, float]:
+    """For the memory's own terms and its hints, by their keys."""
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * len(terms) / _TYPICAL_TERMS)
     hints = terms_of(" ".join((memory.subject or "", *memory.hints))[:_SEARCHABLE_CHARS])
     return dict.fromkeys(map(key_of, hints), _HINT_WEIGHT) | {

@@ -11,7 +11,7 @@ from backbrief._errors import BackbriefError, Unavailable
 from backbrief._records.base import digest
 from backbrief._records.memories import MemoryRecord
 from backbrief_config import Settings
-from backbrief_worker.cues.weights import cue_count, pack_cues, searchable_text, term_weights
+from backbrief_worker.cues.weights import cue_count, own_terms, pack_cues, searchable_text, term_weights
 from backbrief_worker.embedding.interface import Embedder, Vectors
 from backbrief_worker.embedding.vocabulary import load_vocabulary
 from backbrief_worker.qdrant.interface import Dense, Sparse
@@ -37,7 +37,7 @@ class Encoder:
         self.embedder = embedder
         self.name = name
         self._vocabulary = load_vocabulary(embedder, name, cache)
-        self.dimensions = len(self._vocabulary.background)
+        self.dimensions = int(self._vocabulary.vectors.shape[1])
         self.description = f"{embedder.description}, {self.dimensions} dimensions"
 
     def encode(self, memories: Sequence[MemoryRecord]) -> list[Encoding]:
@@ -47,7 +47,7 @@ class Encoder:
         return [
             Encoding(
                 dense,
-                _sparse(term_weights(memory)),
+                _sparse(term_weights(memory, own_terms(memory))),
                 pack_cues(*self._vocabulary.nearest(dense, cue_count(memory))),
             )
             for memory, dense in zip(memories, vectors, strict=True)

@@ -4,7 +4,6 @@ import logging
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
@@ -16,42 +15,46 @@ from backbrief_worker.embedding.interface import Embedder, Vectors, unit_rows
 
 _log = logging.getLogger(__name__)
 
-_BACKGROUND_SHARE = 0.5
+# A message is less likely to use a rare word, so that has to be nearer to earn a place.
+_COMMON_STEMS = 1300
+_RARITY_COST = 0.05
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     keys: NDArray[np.uint32]
     vectors: Vectors
-    background: Vectors
+    costs: Vectors
 
     def nearest(self, dense: Vectors, count: int) -> tuple[NDArray[np.uint32], Vectors]:
-        """The keys of the nearest words, and each one's margin over the nearest word left out."""
-        similarity = self.vectors @ unit_rows(dense - _BACKGROUND_SHARE * self.background)
-        order = np.argpartition(-similarity, count)
-        return self.keys[order[:count]], similarity[order[:count]] - similarity[order[count]]
+        """The keys of the nearest stems, and each one's margin over the nearest one left out."""
+        distance = self.costs - self.vectors @ dense
+        order = np.argpartition(distance, count)
+        return self.keys[order[:count]], distance[order[count]] - distance[order[:count]]
 
 
 def load_vocabulary(embedder: Embedder, name: str, cache: Path) -> Vocabulary:
     """Embeds the word list the first time that this machine meets the model."""
-    words, background = _listed("words.txt"), _listed("background.txt")
-    path = cache / f"vocabulary-{name}-{digest(words, background)[:8]}.npz"
+    listed = files(__package__).joinpath("words.txt").read_text(encoding="utf-8")
+    stems = [line.split() for line in listed.splitlines() if not line.startswith("#")]
+    path = cache / f"vocabulary-{name}-{digest(listed)[:8]}.npy"
     with FileLock(path.with_suffix(".lock")):
         try:
-            with np.load(path) as stored:
-                vectors, mean = stored["vectors"], stored["background"]
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-            _log.info("embedding %d vocabulary words, once for this model", len(words))
-            mean = embedder.embed(background).mean(axis=0)
-            vectors = embedder.embed_words(words).astype(np.float16)
-            unfinished = path.with_suffix(".part.npz")
-            np.savez(unfinished, vectors=vectors, background=mean)
+            stored = np.load(path)
+        except (OSError, ValueError, EOFError):
+            _log.info("embedding the vocabulary, once for this model")
+            stored = _embed_stems(embedder, stems).astype(np.float16)
+            unfinished = path.with_suffix(".part.npy")
+            np.save(unfinished, stored)
             unfinished.replace(path)
-    vectors = vectors.astype(np.float32)
-    keys = np.array([key_of(terms_of(word)[0]) for word in words], np.uint32)
-    return Vocabulary(keys, unit_rows(vectors - vectors.mean(axis=0)), mean)
+    keys = np.array([key_of(terms_of(forms[0])[0]) for forms in stems], np.uint32)
+    costs = _RARITY_COST * np.log(np.maximum(np.arange(len(stems)) / _COMMON_STEMS, 1))
+    return Vocabulary(keys, stored.astype(np.float32), costs.astype(np.float32))
 
 
-def _listed(name: str) -> list[str]:
-    lines = files(__package__).joinpath(name).read_text(encoding="utf-8").splitlines()
-    return [line for line in lines if not line.startswith("#")]
+def _embed_stems(embedder: Embedder, stems: list[list[str]]) -> Vectors:
+    sizes = np.array([len(forms) for forms in stems])
+    words = embedder.embed_words([word for forms in stems for word in forms])
+    vectors = np.add.reduceat(words, np.cumsum(sizes) - sizes) / sizes[:, None].astype(np.float32)
+    # What all single words have in common says nothing about their meaning.
+    return unit_rows(vectors - vectors.mean(axis=0))

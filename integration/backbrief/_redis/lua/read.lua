@@ -1,10 +1,9 @@
 #!lua flags=allow-oom
 -- Reads all that a briefing needs. The cue index's format is described in _briefing/layout.py.
 -- KEYS[1] the space
--- ARGV    the message's term keys, checksums of what the model already holds (both packed),
---         the packed options below, and the index's time to live in milliseconds
--- Returns the space, its state, the standing lines, the matches (MessagePack, best first, without the
---         array's head), their count, then the newest events of the live lane, newest first.
+-- ARGV    the keys of the message's terms and last of its task, the options below (both packed),
+--         and the index's time to live in milliseconds
+-- Returns the space, its state, the standing lines, the candidates, then the live lane's newest events.
 --#include keys
 --#include clock
 --#include due
@@ -12,7 +11,7 @@
 local TAIL_EVENTS, TAIL_BYTES = 32, 131072
 local DAY_MS = 86400000
 
-local budget, project, task, today, pattern_limit, wants_standing = struct.unpack('>I4I4I4I2BB', ARGV[3])
+local budget, project, pattern_limit, wants_standing = struct.unpack('>I4I4BB', ARGV[2])
 local index = space_key('index')
 
 local function live_tail(reply)
@@ -29,25 +28,22 @@ end
 
 -- Every renewal is a write to the append-only file, so it is done at most once a day.
 local function keep_alive()
-  local life = tonumber(ARGV[4])
+  local life = tonumber(ARGV[3])
   if redis.call('PTTL', index) < life - math.min(DAY_MS, life / 10) then
-    redis.call('PEXPIRE', index, ARGV[4])
+    redis.call('PEXPIRE', index, ARGV[3])
   end
 end
 
 local fields = redis.call('HMGET', state, 'synced', 'count', 'recovering', wants_standing == 1 and 'standing' or '')
 local synced, count, recovering = fields[1], tonumber(fields[2] or 0), fields[3]
-local reply = {space, 'known', fields[4] or '', '', 0}
+local reply = {space, 'known', fields[4] or '', ''}
 local waiting = live_tail(reply)
 
 local totals = redis.call('HGET', index, 't')
 if totals then
   keep_alive()
-  local query = {
-    keys = ARGV[1], held = ARGV[2], budget = budget, project = project, task = task, today = today,
-    pattern_limit = pattern_limit,
-  }
-  reply[4], reply[5] = rank(index, totals, query)
+  local query = {keys = ARGV[1], budget = budget, project = project, pattern_limit = pattern_limit}
+  reply[4] = rank(index, totals, query)
 end
 
 if recovering or (synced and count > 0 and not totals)
@@ -56,7 +52,7 @@ if recovering or (synced and count > 0 and not totals)
   mark_due('live')
 elseif count == 0 then
   -- Whether the live tail says anything is for the reader to tell.
-  local unseen = waiting > #reply - 5 or redis.call('EXISTS', space_key('batch')) == 1
+  local unseen = waiting > #reply - 4 or redis.call('EXISTS', space_key('batch')) == 1
   reply[2] = unseen and 'partial' or 'empty'
 end
 return reply
