@@ -4,14 +4,14 @@ from pydantic import BaseModel, Field
 
 
 class AgentSettings(BaseModel):
-    buffer_saves: int = Field(10_000, ge=1)
+    buffer_saves: int = Field(default=10_000, ge=1)
     """Saves that an agent's process holds while Redis is away or full. Past it the oldest is dropped."""
 
-    buffer_megabytes: float = Field(64, gt=0)
+    buffer_megabytes: float = Field(default=64, gt=0)
     """The same bound, by size."""
 
-    resend_seconds: float = Field(5, ge=0)
+    resend_seconds: float = Field(default=5, ge=0)
     """How long an acknowledged save is kept, to be sent again if Redis restarts or fails over. 0: never."""
 
-    exit_flush_seconds: float = Field(3, ge=0)
+    exit_flush_seconds: float = Field(default=3, ge=0)
     """How long an exiting process keeps trying to send the saves that it holds."""

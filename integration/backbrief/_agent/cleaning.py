@@ -31,7 +31,7 @@ def _secret(*marks: str, pattern: str) -> tuple[tuple[str, ...], re.Pattern[str]
 _SECRETS = (
     _secret(
         "private key",
-        pattern=r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.*?)(?:-----END [A-Z ]{1,50}-----|\Z)",
+        pattern=r"(?s)-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----.*?(?:-----END [A-Z ]+-----|\Z)",
     ),
     _secret("sk-", pattern=r"(?<![A-Za-z0-9-])sk-(?=[\w-]{0,100}[A-Z0-9]|\w{20})[\w-]{16,}"),
     _secret("k_live_", "k_test_", "whsec_", pattern=r"\b(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10,}"),
@@ -58,7 +58,8 @@ _SECRETS = (
 )
 _FOUR_DIGITS = re.compile(r"[0-9]{4}")
 _CARD = re.compile(
-    r"(?<![\w-])(?<![0-9]\.)(?=[2-6])(?:[0-9]{14,19}|[0-9]{4}(?:[ -][0-9]{4}){3}|[0-9]{4}[ -][0-9]{6}[ -][0-9]{4,5})"
+    r"(?<![\w-])(?<![0-9]\.)(?=[2-6])"
+    r"(?:[0-9]{14,19}|[0-9]{4}(?:[ -][0-9]{4}){3}|[0-9]{4}[ -][0-9]{6}[ -][0-9]{4,5})"
     r"(?![\w-])",
     re.ASCII,
 )

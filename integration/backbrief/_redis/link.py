@@ -3,6 +3,8 @@
 import asyncio
 import os
 import re
+import sys
+import threading
 import weakref
 from collections.abc import AsyncGenerator
 from contextlib import suppress
@@ -36,8 +38,7 @@ class AsyncLink:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._routes = Routes(settings)
-        self._wires: dict[asyncio.AbstractEventLoop, _LoopWires] = {}
-        _links.add(self)
+        self._thread = _ThreadWires()
 
     async def call(self, call: Call, timeout: float) -> Any:
         """Raises Unavailable at the timeout, when the call may still be applied."""
@@ -80,17 +81,18 @@ class AsyncLink:
 
     async def aclose(self) -> None:
         """Closes the running loop's sockets. A later call opens new ones."""
-        if wires := self._wires.pop(asyncio.get_running_loop(), None):
+        if wires := self._thread.by_loop.pop(asyncio.get_running_loop(), None):
             wires.close()
             await asyncio.sleep(0)  # a transport closes its socket on the loop's next turn
 
     def _wire(self, node: Node) -> Wire:
         loop = asyncio.get_running_loop()
-        wires = self._wires.get(loop)
+        by_loop = self._thread.by_loop
+        wires = by_loop.get(loop)
         if wires is None or wires.closed:
-            for old in [old for old in list(self._wires) if old.is_closed()]:
-                self._wires.pop(old, None)
-            wires = self._wires[loop] = _LoopWires()
+            for old in [old for old in by_loop if old.is_closed()]:
+                del by_loop[old]
+            wires = by_loop[loop] = _LoopWires()
         wire = wires.by_node.get(node)
         if wire is None or wire.closed:
             wire = wires.by_node[node] = self._open(loop, node)
@@ -105,6 +107,13 @@ class AsyncLink:
         return wire
 
 
+class _ThreadWires(threading.local):
+    """Goes with its thread, whose default loop nobody ever closes."""
+
+    def __init__(self) -> None:
+        self.by_loop: dict[asyncio.AbstractEventLoop, _LoopWires] = {}
+
+
 class _LoopWires:
     """One loop's sockets, closed when the loop shuts down or the link is dropped."""
 
@@ -112,8 +121,16 @@ class _LoopWires:
         self.by_node: dict[Node, Wire] = {}
         # A loop has no shutdown callback, but it does close the asynchronous generators that it has seen.
         self._guard = _closing(self.by_node)
-        with suppress(StopIteration):
-            self._guard.asend(None).send(None)
+        hooks = sys.get_asyncgen_hooks()
+        if getattr(asyncio.get_running_loop(), "_asyncgens_shutdown_called", False):
+            # `Runner.run_sync` uses one loop again after each shutdown, and that loop would warn.
+            sys.set_asyncgen_hooks(firstiter=None)
+        try:
+            with suppress(StopIteration):
+                self._guard.asend(None).send(None)
+        finally:
+            sys.set_asyncgen_hooks(*hooks)
+        _all_wires.add(self)
 
     @property
     def closed(self) -> bool:
@@ -133,17 +150,15 @@ async def _closing(wires: dict[Node, Wire]) -> AsyncGenerator[None, None]:
                 wire.close()
 
 
-_links: weakref.WeakSet[AsyncLink] = weakref.WeakSet()
+_all_wires: weakref.WeakSet[_LoopWires] = weakref.WeakSet()
 _inherited: list[_LoopWires] = []  # kept, since a finalizer would act on the parent's selector
 
 
 def _disown_after_fork() -> None:
-    for link in _links:
-        for wires in link._wires.values():
-            _inherited.append(wires)
-            for wire in wires.by_node.values():
-                wire.disown()
-        link._wires = {}
+    for wires in list(_all_wires):
+        _inherited.append(wires)
+        for wire in wires.by_node.values():
+            wire.disown()
 
 
 if hasattr(os, "register_at_fork"):

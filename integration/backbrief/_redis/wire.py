@@ -9,6 +9,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import Context
 from typing import Any
 
 import hiredis
@@ -54,7 +55,8 @@ class Wire(asyncio.Protocol):
         """Calls may be sent at once: they go out behind the login."""
         for command in login:
             self.greet(command, self._check_login)
-        self._connecting = self._loop.create_task(self._connect(dial))
+        # In a context of its own, or the socket would keep the first caller's alive.
+        self._connecting = self._loop.create_task(self._connect(dial), context=Context())
 
     def greet(self, command: Command, on_reply: Callable[[Any], None]) -> None:
         """Sends a command that nobody waits for."""
@@ -82,7 +84,7 @@ class Wire(asyncio.Protocol):
             return
         self.closed = True
         error = error or exceptions.ConnectionError("the connection was closed")
-        for reply, *_ in (*self._sent, *self._unsent):
+        for reply in [call[0] for call in self._sent] + [call[0] for call in self._unsent]:
             if not reply.done():
                 reply.set_result(error)
         self._sent.clear()

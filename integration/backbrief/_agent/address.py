@@ -1,0 +1,100 @@
+"""Whose memory a run uses, worked out from its context."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+from agents import RunContextWrapper
+
+from backbrief._agent.cleaning import clean_text
+from backbrief._records.base import digest
+from backbrief._records.spaces import MAX_NAME_CHARS, label_of, space_id
+
+Option = str | Callable[[Any], Any] | None
+
+
+class Address(NamedTuple):
+    name: str | None  # None for the application's own space
+    label: str
+    space: str  # its id
+    project: str | None
+    conversation: str | None
+    timezone: str | None
+
+
+class Addresses:
+    """Options given as strings are checked here and now; functions, on each run."""
+
+    def __init__(
+        self,
+        space: Option,
+        project: Option,
+        session: Option,
+        timezone: Option,
+        report: Callable[[Exception], None],
+    ) -> None:
+        self._space, self._project, self._session, self._timezone = space, project, session, timezone
+        self._report = report
+        if not callable(space):
+            label_of(space)
+        if not callable(project):
+            _name("project", project)
+        if not callable(session):
+            conversation_of(session)
+        if not callable(timezone):
+            _zone(timezone)
+
+    def of(self, context: Any) -> Address:
+        """Raises rather than guess: a wrong space or project would show one's memories to another."""
+        context = own_context(context)
+        name = _value(self._space, context)
+        if name is None and self._space is not None:
+            raise ValueError("the `space` function returned None: it must name a space for every user")
+        label = label_of(name)
+        try:
+            timezone = _zone(_value(self._timezone, context))
+        except Exception as error:
+            self._report(error)
+            timezone = None
+        project = _name("project", _value(self._project, context))
+        conversation = conversation_of(_value(self._session, context))
+        return Address(name, label, space_id(label), project, conversation, timezone)
+
+
+def own_context(context: Any) -> Any:
+    return context.context if isinstance(context, RunContextWrapper) else context
+
+
+def conversation_of(session: Any) -> str | None:
+    """From a name or an SDK Session."""
+    try:
+        session = getattr(session, "session_id", session)
+    except ValueError:
+        return None  # an OpenAIConversationsSession that has not been used yet
+    return _name("session", session)
+
+
+def _value(option: Option, context: Any) -> Any:
+    return option(context) if callable(option) else option
+
+
+def _name(what: str, value: Any) -> str | None:
+    if value is None:
+        return None
+    if not isinstance(value, str | int | UUID):
+        raise TypeError(f"a {what}'s name must be a string, not {type(value).__name__}")
+    name = str(value)
+    if len(name) > MAX_NAME_CHARS or not name.isprintable():
+        # The digest keeps apart two names that cleaning would make one.
+        return f"{clean_text(name, 100)}~{digest(name)}" if name.strip() else None
+    return name if name.strip() else None
+
+
+def _zone(value: Any) -> str | None:
+    if not value:
+        return None
+    try:
+        return ZoneInfo(str(value)).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("`timezone` names no known zone: use an IANA name such as Europe/Rome") from None

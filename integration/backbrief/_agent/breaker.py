@@ -1,0 +1,40 @@
+"""Keeps runs from waiting on a Redis node that has stopped answering."""
+
+from typing import NamedTuple
+
+from backbrief._errors import Unavailable
+from backbrief._redis.routes import Node
+
+_FAILURES_TO_OPEN = 2
+
+
+class _Outage(NamedTuple):
+    failures: int
+    cause: str
+    key: str  # one that the node holds
+    timeout: float
+
+
+class Breaker:
+    """No run is spent on finding out whether a node is back: the outbox's thread does that."""
+
+    def __init__(self) -> None:
+        self._outages: dict[Node, _Outage] = {}
+
+    def check(self, node: Node) -> None:
+        outage = self._outages.get(node)
+        if outage is not None and outage.failures >= _FAILURES_TO_OPEN:
+            raise Unavailable(outage.cause)
+
+    def failed(self, node: Node, key: str, timeout: float, error: Unavailable) -> None:
+        earlier = self._outages.get(node)
+        self._outages[node] = _Outage(earlier.failures + 1 if earlier else 1, str(error), key, timeout)
+
+    def answered(self, node: Node, seconds: float = 0) -> None:
+        """An answer that came too late for a run is no recovery."""
+        outage = self._outages.get(node)
+        if outage is not None and seconds <= outage.timeout:
+            self._outages.pop(node, None)
+
+    def a_key_of_each_node(self) -> dict[Node, str]:
+        return {node: outage.key for node, outage in self._outages.copy().items()}

@@ -1,0 +1,119 @@
+"""The saves that a process holds: those that Redis has yet to take, and those that it may yet lose."""
+
+import threading
+import time
+from collections import Counter, OrderedDict, deque
+from dataclasses import dataclass
+
+from backbrief._agent.monitor import Monitor
+from backbrief._redis.routes import Node
+from backbrief._redis.scripts import Call
+from backbrief_config import Settings
+
+
+@dataclass(slots=True, eq=False)
+class Save:
+    call: Call  # encoded once, so a resend carries the same `made`
+    size: int
+    node: Node
+    monitor: Monitor
+    taken_at: float = 0  # when Redis last acknowledged it
+    taken_by: bytes | None = None  # that Redis's replication id
+
+
+class Buffer:
+    """Thread-safe, and without I/O. The waiting saves and the recent ones each keep within the bounds."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._max_saves = settings.buffer_saves
+        self._max_bytes = settings.buffer_megabytes * 1e6
+        self._keep_seconds = settings.resend_seconds
+        self._lock = threading.Lock()
+        self._waiting: OrderedDict[Save, None] = OrderedDict()
+        self._waiting_by_space: Counter[str] = Counter()
+        self._waiting_bytes = 0
+        self._recent: deque[Save] = deque()
+        self._recent_bytes = 0
+
+    def has_waiting(self, space_key: str | None = None) -> bool:
+        return bool(self._waiting) if space_key is None else space_key in self._waiting_by_space
+
+    def is_empty(self) -> bool:
+        return not self._waiting and not self._recent
+
+    def waiting(self) -> list[Save]:
+        with self._lock:
+            return list(self._waiting)
+
+    def a_key_of_each_node(self) -> dict[Node, str]:
+        with self._lock:
+            return {save.node: save.call.key for saves in (self._recent, self._waiting) for save in saves}
+
+    def hold(self, save: Save) -> list[Save]:
+        """Returns the oldest saves, if they had to go to make room."""
+        with self._lock:
+            self._add(save)
+            return self._overflow()
+
+    def taken(self, save: Save, server: bytes | None) -> None:
+        save.monitor.count("resent" if save.taken_at else "saves")
+        with self._lock:
+            if save in self._waiting:
+                self._remove(save)
+            save.taken_at, save.taken_by = time.monotonic(), server
+            if self._keep_seconds:
+                self._recent.append(save)
+                self._recent_bytes += save.size
+                while len(self._recent) > self._max_saves or self._recent_bytes > self._max_bytes:
+                    self._recent_bytes -= self._recent.popleft().size
+
+    def review(self, node: Node, server: bytes | None, asked_at: float, *, was_away: bool) -> list[Save]:
+        """Given who a node was at `asked_at`, lets go of what is safe there and queues what may be lost.
+
+        Returns what had to go to make room.
+        """
+        with self._lock:
+            kept: deque[Save] = deque()
+            doubtful = []
+            for save in self._recent:
+                if save.node != node or save.taken_at > asked_at:
+                    kept.append(save)
+                elif save.taken_by != server or (server is None and was_away):
+                    doubtful.append(save)
+                elif asked_at - save.taken_at < self._keep_seconds:
+                    kept.append(save)
+            self._recent, self._recent_bytes = kept, sum(save.size for save in kept)
+            for save in reversed(doubtful):
+                self._add(save)
+                self._waiting.move_to_end(save, last=False)
+            return self._overflow()
+
+    def give_up(self) -> list[Save]:
+        with self._lock:
+            return [self._remove(save) for save in list(self._waiting)]
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, where the lock may be held for ever."""
+        for save in self._waiting:
+            save.monitor.count("buffered", -1)
+
+    def _add(self, save: Save) -> None:
+        self._waiting[save] = None
+        self._waiting_by_space[save.call.key] += 1
+        self._waiting_bytes += save.size
+        save.monitor.count("buffered")
+
+    def _remove(self, save: Save) -> Save:
+        del self._waiting[save]
+        self._waiting_by_space[save.call.key] -= 1
+        if not self._waiting_by_space[save.call.key]:
+            del self._waiting_by_space[save.call.key]
+        self._waiting_bytes -= save.size
+        save.monitor.count("buffered", -1)
+        return save
+
+    def _overflow(self) -> list[Save]:
+        dropped = []
+        while len(self._waiting) > self._max_saves or self._waiting_bytes > self._max_bytes:
+            dropped.append(self._remove(next(iter(self._waiting))))
+        return dropped

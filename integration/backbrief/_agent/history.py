@@ -1,0 +1,61 @@
+"""Finds the user's words in a run's input, where history and new input stand unmarked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from backbrief._agent import sdk
+from backbrief._agent.items import field, text_of
+
+_HELD_ITEMS = 400
+
+Input = str | Sequence[Any]
+
+
+def as_items(given: Input) -> Sequence[Any]:
+    return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+
+def last_user_index(items: Sequence[Any]) -> int | None:
+    for index in range(len(items) - 1, -1, -1):
+        if field(items[index], "role") == "user":
+            return index
+    return None
+
+
+def latest_message(given: Input) -> list[Any]:
+    """The user message that a run answers, or nothing if its input ends in an answered one.
+
+    Never all trailing ones: a message that failed or was blocked stays in the Session.
+    """
+    answered = False
+    for item in reversed(as_items(given)):
+        role = field(item, "role")
+        if role == "user":
+            return [] if answered else [item]
+        if role == "assistant":
+            nested = sdk.nested_history(item)
+            if nested is not None and (index := last_user_index(nested)) is not None:
+                return [nested[index]]
+            answered = True
+    return []
+
+
+def latest_text(given: Input) -> str:
+    return "".join(text_of(field(item, "content")) for item in latest_message(given))
+
+
+def new_messages(given: Input, *, history_is_elsewhere: bool) -> list[Any]:
+    """From the Runner's own argument, which holds history only where the application keeps it."""
+    items = as_items(given)
+    if not history_is_elsewhere and any(field(item, "role") == "assistant" for item in items):
+        return latest_message(items)
+    return [item for item in items if field(item, "role") in ("user", "assistant")]
+
+
+def held_texts(items: Sequence[Any]) -> list[str]:
+    """What the model already sees of the conversation, so that recall need not repeat it."""
+    return [
+        text_of(field(item, "content"))
+        for item in items[-_HELD_ITEMS:]
+        if field(item, "role") in ("user", "assistant")
+    ]

@@ -1,0 +1,97 @@
+"""Which run this is: the same whichever way records it, and across a pause."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from agents import RunContextWrapper, RunResultStreaming, Trace
+from agents.result import RunResultBase
+
+from backbrief._agent import sdk
+from backbrief._agent.history import Input, latest_text
+from backbrief._agent.scopes import Scope
+from backbrief._records.base import digest
+
+_STARTS_KEPT = 5_000
+
+
+@dataclass(slots=True, eq=False)
+class Identity:
+    id: str
+    began: int | None = None  # microseconds
+    at: datetime | None = None
+    trace: Trace | None = None
+    said: Sequence[Any] | None = None  # the new input, where it is known exactly
+    conversation: str | None = None
+    default_score: float | None = None
+    revision: int = 0
+    saved: dict[str, tuple[int, int]] = field(default_factory=dict)  # space -> progress and way
+
+
+# Hooks, a result and the result of resuming it have one thing in common: the model's responses.
+_identities: sdk.Attached[Identity] = sdk.Attached()
+
+
+def new_id() -> str:
+    return os.urandom(16).hex()
+
+
+def known_identity(responses: Sequence[object]) -> Identity | None:
+    for response in responses:
+        if (identity := _identities.get(response)) is not None:
+            return identity
+    return None
+
+
+def identity_of(
+    responses: Sequence[object], wrapper: RunContextWrapper[Any] | None, given: Input, *, paused: bool
+) -> Identity:
+    """`paused`: the run was, or can be, resumed."""
+    identity = known_identity(responses)
+    if identity is None:
+        lasting = wrapper and (paused or sdk.has_approvals(wrapper)) and _lasting_id(wrapper, given)
+        identity = Identity(lasting or new_id())
+        if responses:
+            _identities.set(responses[0], identity)
+    return identity
+
+
+def identity_of_result(result: RunResultBase, *, resumed: bool = False) -> Identity:
+    stopped = isinstance(result, RunResultStreaming) and sdk.was_cancelled(result)
+    paused = resumed or stopped or bool(getattr(result, "interruptions", None))
+    # A stream that was stopped before the model answered has no response.
+    holders: Sequence[object] = result.raw_responses or [result]
+    return identity_of(holders, result.context_wrapper, result.input, paused=paused)
+
+
+def _lasting_id(wrapper: RunContextWrapper[Any], given: Input) -> str | None:
+    """Made only of what a serialized RunState keeps, so another process arrives at it too.
+
+    Other runs get a random id, since some providers number their calls from 0 in each response.
+    """
+    call = sdk.first_tool_call(wrapper)
+    tokens = [entry.input_tokens for entry in wrapper.usage.request_usage_entries[:1]]
+    return call and digest("paused run", call, tokens, latest_text(given))
+
+
+class RunStarts:
+    """When recent runs were briefed. A result does not say, yet a forget in mid-run must beat its save."""
+
+    def __init__(self) -> None:
+        self._starts: OrderedDict[tuple[str, int], tuple[int, Trace | None]] = OrderedDict()
+
+    def note(self, scope: Scope) -> None:
+        if not scope.managed:
+            self._starts[scope.address.space, hash(scope.message)] = (scope.began, scope.trace)
+            if len(self._starts) > _STARTS_KEPT:
+                with suppress(KeyError):
+                    self._starts.popitem(last=False)
+
+    def fill_in(self, identity: Identity, space: str, message: str) -> None:
+        start = self._starts.pop((space, hash(message)), None)
+        if start is not None and identity.began is None:
+            identity.began, identity.trace = start

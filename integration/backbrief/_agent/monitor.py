@@ -1,0 +1,145 @@
+"""What a `Memory` tells its application: errors, counts and spans. None of them holds a user's text."""
+
+import asyncio
+import inspect
+import logging
+import os
+import threading
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from agents import Trace, custom_span
+from agents.tracing.traces import NoOpTrace
+
+from backbrief._briefing.briefing import State
+from backbrief._errors import BackbriefError
+
+logger = logging.getLogger("backbrief")
+
+_LOG_EVERY_SECONDS = 10
+_lock = threading.Lock()
+_last_logged: dict[tuple[str, type], float] = {}
+_handlers_running: set[asyncio.Task[None]] = set()
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """Totals since the `Memory` was made, but for `buffered`."""
+
+    reads: Mapping[str, int]  # by the briefing's state
+    saves: int  # that Redis acknowledged
+    buffered: int  # waiting now
+    dropped: int
+    resent: int  # after Redis restarted or failed over
+    errors: int
+    read_seconds: float
+    save_seconds: float
+
+
+class Monitor:
+    def __init__(self, on_error: Callable[[Exception], object] | None) -> None:
+        self._on_error = on_error
+        self._counts: Counter[str] = Counter()
+        self._seconds = {"read": 0.0, "save": 0.0}
+
+    def count(self, name: str, amount: int = 1) -> None:
+        with _lock:
+            self._counts[name] += amount
+
+    def spent(self, step: str, seconds: float) -> None:
+        with _lock:
+            self._seconds[step] += seconds
+
+    def stats(self) -> Stats:
+        with _lock:
+            counts, seconds = self._counts.copy(), self._seconds.copy()
+        return Stats(
+            reads={state: counts[state] for state in get_args(State)},
+            saves=counts["saves"],
+            buffered=counts["buffered"],
+            dropped=counts["dropped"],
+            resent=counts["resent"],
+            errors=counts["errors"],
+            read_seconds=seconds["read"],
+            save_seconds=seconds["save"],
+        )
+
+    def report(self, error: Exception, consequence: str = "going on without memory") -> None:
+        """Never raises."""
+        self.count("errors")
+        if self._on_error is None:
+            _log(consequence, error)
+            return
+        try:
+            outcome = self._on_error(error)
+            if inspect.isawaitable(outcome):
+                _see_through(outcome)
+        except Exception as failure:
+            _log("on_error raised", failure)
+
+
+class Step:
+    """A read or a save: timed, and a span where there is a trace."""
+
+    __slots__ = ("_monitor", "_name", "_span", "_started")
+
+    def __init__(self, monitor: Monitor, name: str, trace: Trace | None, *, nested: bool) -> None:
+        self._monitor, self._name, self._started = monitor, name, time.perf_counter()
+        self._span = None
+        if trace is not None and not isinstance(trace, NoOpTrace):
+            self._span = custom_span(f"backbrief.{name}", parent=None if nested else trace)
+            self._span.start()
+
+    def finish(self, **facts: Any) -> None:
+        self._monitor.spent(self._name, time.perf_counter() - self._started)
+        if self._span is not None:
+            self._span.span_data.data.update(facts)
+            self._span.finish()
+
+
+def _see_through(outcome: Awaitable[object]) -> None:
+    async def handle() -> None:
+        try:
+            await outcome
+        except Exception as failure:
+            _log("on_error raised", failure)
+
+    try:
+        task = asyncio.get_running_loop().create_task(handle())
+    except RuntimeError:
+        asyncio.run(handle())
+    else:
+        _handlers_running.add(task)
+        task.add_done_callback(_handlers_running.discard)
+
+
+def _log(what: str, error: Exception) -> None:
+    now = time.monotonic()
+    if now - _last_logged.get((what, type(error)), -_LOG_EVERY_SECONDS) < _LOG_EVERY_SECONDS:
+        return
+    _last_logged[what, type(error)] = now
+    # Only our own messages are known to quote no user.
+    ours = isinstance(error, BackbriefError) or _raised_here(error)
+    logger.warning("%s: %s", what, error if ours else f"{type(error).__name__}; `on_error` gets the details")
+
+
+def _raised_here(error: Exception) -> bool:
+    """Whether it is one of the package's checks of a name or an option."""
+    trace = error.__traceback__
+    while trace is not None and trace.tb_next is not None:
+        trace = trace.tb_next
+    module = trace.tb_frame.f_globals.get("__name__") if trace is not None else None
+    checks = ("backbrief._agent.address", "backbrief._records.spaces")
+    return module in checks and type(error) in (ValueError, TypeError)
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)

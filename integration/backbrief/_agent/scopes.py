@@ -1,0 +1,91 @@
+"""What the ways of attaching memory share during one Runner call."""
+
+import weakref
+from contextvars import ContextVar, Token
+from dataclasses import dataclass, field
+from typing import Any
+
+from agents import RunContextWrapper, Trace
+from agents.tool_context import ToolContext
+
+from backbrief._agent import sdk
+from backbrief._agent.address import Address, Addresses, conversation_of
+from backbrief._briefing.briefing import Briefing
+from backbrief._records.base import microseconds_now
+from backbrief._records.events import Remember
+
+
+@dataclass(slots=True, eq=False)
+class Scope:
+    """It holds neither the context nor the result, either of which would keep it alive for ever."""
+
+    address: Address
+    context_id: int
+    began: int = field(default_factory=microseconds_now)
+    run: weakref.ref[Any] | None = None  # `sdk.current_run()` of the call itself, as against a sub-run's
+    trace: Trace | None = None
+    briefing: Briefing | None = None
+    recall_limit: int | None = None  # that the briefing was read with
+
+    # Only under `Memory.run` and its siblings, which record the run themselves.
+    managed: bool = False
+    ended: bool = False
+    session: Any = None
+    message: str | None = None
+    default_score: float | None = None
+    notes: list[Remember] = field(default_factory=list)  # held back until no guardrail can object
+
+    @property
+    def conversation(self) -> str | None:
+        return self.address.conversation or conversation_of(self.session)
+
+    def is_open(self) -> bool:
+        return not self.ended if self.managed else not sdk.has_ended(self.run and self.run())
+
+    def is_own_call(self) -> bool:
+        return self.run is None or self.run() is sdk.current_run()
+
+
+Enclosing = tuple[tuple["Scopes", Scope], ...]
+_enclosing: ContextVar[Enclosing] = ContextVar("backbrief_scopes", default=())
+
+
+class Scopes:
+    """One `Memory`'s. A sub-run with the same context shares the scope of the run that started it."""
+
+    def __init__(self, addresses: Addresses) -> None:
+        self._addresses = addresses
+        self._attached: sdk.Attached[Scope] = sdk.Attached()
+
+    def new(self, context: Any) -> Scope:
+        return Scope(self._addresses.of(context), id(context))
+
+    def enter(self, scope: Scope) -> Token[Enclosing]:
+        """Shows the scope to the tasks that the current one starts from now on."""
+        others = [entry for entry in _enclosing.get() if entry[1] is not scope and entry[1].is_open()]
+        return _enclosing.set(((self, scope), *others))
+
+    def leave(self, token: Token[Enclosing]) -> None:
+        _enclosing.reset(token)
+
+    def enclosing(self, context: Any) -> Scope | None:
+        for scopes, scope in _enclosing.get():
+            if scopes is self and scope.context_id == id(context) and scope.is_open():
+                return scope
+        return None
+
+    def of(self, context: Any, wrapper: RunContextWrapper[Any] | None = None) -> Scope:
+        """The scope of the call in progress, made on first use."""
+        run = sdk.current_run()
+        scope = self.enclosing(context) or self._attached.get(run)
+        if scope is None and wrapper is not None and (run is None or isinstance(wrapper, ToolContext)):
+            scope = self._attached.get(wrapper.usage)
+        if scope is not None and scope.context_id == id(context):
+            return scope
+        scope = self.new(context)
+        if run is not None:
+            scope.run = weakref.ref(run)
+            self._attached.set(run, scope)
+        if wrapper is not None and not isinstance(wrapper, ToolContext):
+            self._attached.set(wrapper.usage, scope)
+        return scope

@@ -1,0 +1,94 @@
+"""Tools that let the model look things up and note them down. It never names a space."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agents import RunContextWrapper, Tool, function_tool
+
+from backbrief._agent.cleaning import safe_text
+from backbrief._agent.identity import new_id
+from backbrief._agent.reading import Reader
+from backbrief._agent.recording import RECALLED, Recorder
+from backbrief._agent.scopes import Scopes
+from backbrief._briefing.briefing import Line
+from backbrief._briefing.lines import line_of
+from backbrief._briefing.render import Block
+from backbrief._errors import BackbriefError
+from backbrief._records.events import Remember
+from backbrief._records.notes import note_finding
+
+_QUERY_CHARS = 1_000
+_NOTE_CHARS = 1_000
+_RESULTS = 10
+
+_NOTHING = "Nothing in memory matches. Say so rather than guess."
+_INCOMPLETE = "A quick look found nothing, and the full search is not available. There may be more."
+_UNREACHABLE = "Memory cannot be reached right now. This does not mean that nothing is known."
+
+
+def memory_tools(scopes: Scopes, reader: Reader, recorder: Recorder, search_timeout: float) -> list[Tool]:
+    def on_failure(_: RunContextWrapper[Any], error: Exception) -> str:
+        reader.monitor.report(error)
+        return "Error: that did not work, and nothing was read or stored."
+
+    @function_tool(failure_error_function=on_failure)
+    async def recall(context: RunContextWrapper[Any], query: str) -> str:
+        """Search your memory of this user and of earlier conversations.
+
+        Args:
+            query: What to look for, in plain words.
+        """
+        scope = scopes.of(context.context, context)
+        query = safe_text(query, _QUERY_CHARS, reader.redactor)
+        if not query.strip():
+            return "Error: the query is blank."
+        # The cue index comes first: it finds out at a read's price whether Redis is there at all.
+        cued = await reader.read(scope, query, (), standing=False)
+        if cued.state == "unavailable":
+            return _UNREACHABLE
+        space = reader.client.space(scope.address.name)
+        try:
+            found = await space.search(
+                query, limit=_RESULTS, project=scope.address.project, timeout=search_timeout
+            )
+        except BackbriefError as error:
+            reader.monitor.report(error, "the recall tool used the cue index")
+            return _fenced(cued.lines, reader.budget_chars) or (
+                _NOTHING if cued.state == "empty" else _INCOMPLETE
+            )
+        today = recorder.clock().date()
+        lines = [line for line in cued.lines if line.why == "just saved"]  # not yet in Qdrant
+        lines += [Line(text=line_of(each, today), kind=each.kind, id=each.id, why="match") for each in found]
+        return _fenced(lines, reader.budget_chars) or _NOTHING
+
+    @function_tool(failure_error_function=on_failure)
+    async def remember(context: RunContextWrapper[Any], text: str) -> str:
+        """Keep a lasting fact about this user for later conversations.
+
+        Args:
+            text: One fact that the user stated, as a sentence that stands alone.
+        """
+        scope = scopes.of(context.context, context)
+        text = safe_text(text, _NOTE_CHARS, recorder.redactor)
+        if not text.strip():
+            return "Error: the text is blank."
+        note, project = new_id(), scope.address.project
+        finding = note_finding(
+            text, kind="fact", at=recorder.clock(), note=note, project=project, role="assistant"
+        )
+        change = Remember(note=note, finding=finding)
+        if scope.managed:
+            scope.notes.append(change)
+        else:
+            await recorder.send(scope.address, change, scope.began)
+        return "Remembered."
+
+    return [recall, remember]
+
+
+def _fenced(lines: Sequence[Line], budget: int) -> str:
+    block = Block(budget - len(RECALLED))
+    for line in {line.text: line for line in lines}.values():
+        block.add(line)
+    text = block.render()[0]
+    return text and RECALLED + text
