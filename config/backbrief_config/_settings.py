@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from backbrief_config._agent import AgentSettings
 from backbrief_config._batch import BatchSettings
 from backbrief_config._embedding import EmbeddingSettings
 from backbrief_config._learning import LearningSettings
@@ -12,7 +13,13 @@ from backbrief_config._services import ServiceSettings
 
 
 class Settings(
-    BaseSettings, ServiceSettings, PipelineSettings, EmbeddingSettings, LearningSettings, BatchSettings
+    BaseSettings,
+    ServiceSettings,
+    AgentSettings,
+    PipelineSettings,
+    EmbeddingSettings,
+    LearningSettings,
+    BatchSettings,
 ):
     """Each field is set by `BACKBRIEF_<NAME>` in the environment or in `.env`."""
 
