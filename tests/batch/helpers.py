@@ -10,3 +10,23 @@ def chat(space, *texts, **fields):
 
 def json_lines(records):
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def everything_in_redis(link):
+    """Every key with its whole value, as text."""
+    with link.client() as client:
+        readers = {
+            b"string": client.get,
+            b"hash": client.hgetall,
+            b"set": client.smembers,
+            b"list": lambda key: client.lrange(key, 0, -1),
+            b"zset": lambda key: client.zrange(key, 0, -1),
+            b"none": lambda _: None,  # it expired during the scan
+        }
+        return repr(
+            [(key, readers[client.type(key)](key)) for key in client.scan_iter(count=1000)]
+        ).casefold()
+
+
+def texts(memories, kind=None):
+    return sorted(memory.text for memory in memories if kind in (None, memory.kind))

@@ -28,13 +28,13 @@ def refresh(
     wait: Annotated[bool, typer.Option(help="Return once the workers have done it.")] = True,
 ) -> None:
     """Run the scheduler's tick now: move due dates on, and apply BACKBRIEF_RETENTION_DAYS if it is set."""
-    from backbrief_worker.cli.workers import wait_for_workers
+    from backbrief_worker.cli.workers import wait_for_batch_lanes
     from backbrief_worker.refresh.tick import tick
 
     settings = Settings()
     with closing(BlockingLink(settings)) as link:
         queued = tick(settings, link)
     if wait and queued:
-        wait_for_workers(settings)
+        wait_for_batch_lanes(settings)
     verb = "Refreshed" if wait else "Queued a refresh for"
     say(f"{verb} {counted(queued, 'space')}." if queued else "No space is due.")

@@ -12,7 +12,7 @@ import msgspec
 import typer
 
 from backbrief._errors import BackbriefError
-from backbrief._records.spaces import APP_LABEL, label_of
+from backbrief._records.spaces import APP_LABEL, label_of, space_id
 from backbrief._redis.blocking import BlockingLink
 from backbrief_config import Settings
 from backbrief_worker.cli.terminal import complain, counted, errors, note, progress, say
@@ -88,20 +88,28 @@ def import_(
         feeder = None if dry_run else Feeder(settings, link, on_wait)
         report = run_import(source, feeder, on_problem, on_progress)
 
-    if not report.events and not report.problems:
-        note("The file holds nothing to import.")
     if feeder and feeder.forgotten:
         note(f"Dropped {counted(feeder.forgotten, 'record')} of a space that was forgotten meanwhile.")
-    if feeder and wait and report.events:
-        from backbrief_worker.cli.workers import wait_for_workers
-
-        wait_for_workers(settings)
-    verb = "Would import" if dry_run else "Imported" if wait else "Queued"
-    say(f"{verb} {_amounts(report)} for {_spaces(report)}.")
+    failing = _wait_for(settings, report) if wait and feeder and report.events else 0
+    if report.events:
+        verb = "Would import" if dry_run else "Imported" if wait else "Queued"
+        say(f"{verb} {_amounts(report)} for {_spaces(report)}.")
+    elif not report.problems:
+        say("The file holds nothing to import.")
+    if failing:
+        note(f"{counted(failing, 'space')} had work set aside: see `backbrief failed`.")
     if report.problems:
         shown = f", the first {_PROBLEMS_SHOWN:,} shown" if report.problems > _PROBLEMS_SHOWN else ""
         complain(f"skipped {counted(report.problems, 'bad record')}{shown}: fix and import the file again")
         raise typer.Exit(1)
+
+
+def _wait_for(settings: Settings, report: "Report") -> int:
+    from backbrief_worker.cli.workers import wait_for_everything, wait_for_spaces
+
+    if report.has_more_spaces:
+        wait_for_everything(settings)
+    return wait_for_spaces(settings, map(space_id, report.labels))
 
 
 @commands.command(rich_help_panel="Batch")
@@ -118,7 +126,21 @@ def export(
         # As `| head` does. Python would otherwise complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(1) from None
-    note(f"Exported {counted(lines, 'line')} from {counted(spaces, 'space')}.")
+    if lines or space is None:
+        note(f"Exported {counted(lines, 'line')} from {counted(spaces, 'space')}.")
+    else:
+        note("The space holds nothing to export. Its name is case-sensitive.")
+    if space is None and not app:
+        _warn_of_backlog()
+
+
+def _warn_of_backlog() -> None:
+    from backbrief_worker.pipeline.backlog import backlog
+
+    with closing(BlockingLink(Settings())) as link:
+        waiting = backlog(link)
+    if events := waiting.live + waiting.batch:
+        note(f"It lacks {counted(events, 'queued event')}: for those, run `backbrief wait` first.")
 
 
 async def _export(names: list[str | None]) -> tuple[int, int]:
@@ -143,7 +165,7 @@ async def _export(names: list[str | None]) -> tuple[int, int]:
 
 
 def _amounts(report: "Report") -> str:
-    return ", ".join(counted(number, noun) for noun, number in report.events.items()) or "nothing"
+    return ", ".join(counted(number, noun) for noun, number in report.events.items())
 
 
 def _spaces(report: "Report") -> str:

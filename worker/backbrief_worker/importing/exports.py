@@ -53,6 +53,10 @@ def read_export_line(fields: Fields, options: Options) -> list[Entry]:
         change = GiveFeedback(feedback=_convert(line, Feedback))
     else:
         raise BadRecord(f"an export has no lines of the type {quoted(type_)}: a later release may know it")
+    try:
+        msgspec.json.encode(change)
+    except UnicodeEncodeError:
+        raise BadRecord("the export line is damaged: it holds half of a surrogate pair") from None
     return [Entry(label, change)]
 
 

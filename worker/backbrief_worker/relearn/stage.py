@@ -40,9 +40,7 @@ _OUTAGE_WAIT_SECONDS = 2
 
 def relearn_slice(services: Services) -> None:
     deadline = time.monotonic() + _SLICE_SECONDS
-    while time.monotonic() < deadline and (
-        step := claim_step(services.redis, services.settings.lease_seconds)
-    ):
+    while step := claim_step(services.redis, services.settings.lease_seconds):
         with suppress(LeaseLost), step.renewing():
             try:
                 step.renew()
@@ -55,6 +53,8 @@ def relearn_slice(services: Services) -> None:
             except Exception as error:
                 logger.warning("relearn_failed step=%s cause=%s", step.name, cause_of(error))
                 step.do("fail", _FAILURE_WAIT_MS, cause_of(error))
+        if time.monotonic() >= deadline:
+            return
 
 
 def _take(services: Services, step: Step, deadline: float) -> None:
