@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from backbrief._records.base import Record
+import msgspec
+
 from backbrief._records.memories import Kind
 
 State = Literal["known", "empty", "partial", "unavailable"]
 Reason = Literal["standing", "this conversation", "just saved", "match", "neighbour", "same task", "adapt"]
 
 
-class Line(Record, frozen=True, kw_only=True, gc=False):
+class Line(msgspec.Struct, frozen=True, gc=False):
     """One memory in a briefing."""
 
     text: str

@@ -4,12 +4,13 @@ from itertools import zip_longest
 
 from backbrief._briefing.briefing import Briefing, Line
 from backbrief._briefing.lines import OVERDUE, line_of
-from backbrief._briefing.parts import PART_CHARS, checksum
+from backbrief._briefing.parts import PART_CHARS, checksum, place_of
 from backbrief._briefing.query import Found, Query
 from backbrief._briefing.ranking import Match, rank
 from backbrief._briefing.render import INSTRUCTIONS, NOTICES, Block
-from backbrief._briefing.tail import Tail, Waiting, read_tail
+from backbrief._briefing.tail import Tail, read_tail
 from backbrief._records.base import utc_now
+from backbrief._records.memories import MemoryRecord
 from backbrief._records.standing import StandingLine
 
 MAX_LESSONS = 3
@@ -36,8 +37,8 @@ def compose(query: Query, found: Found, pool: Found | None = None) -> Briefing:
     if len(notice) > room:
         notice = ""
     recall = _Recall(room - len(preamble) - (len(notice) + 1 if notice else 0), standing, tail)
-    said, advice = rank(found.candidates, query)
-    pooled = rank(pool.candidates, query).advice if pool else []
+    said, advice = rank(found, query)
+    pooled = rank(pool, query).advice if pool else []
 
     # Each source but the last leaves a share of the room to those after it.
     unplaced = recall.add_waiting(tail.memories(query), keep_free=recall.block.room * 3 // 5 if said else 0)
@@ -76,7 +77,7 @@ def _standing_part(lines: list[StandingLine], budget: int) -> tuple[str, list[Li
     for one_of_each in zip_longest(*by_kind.values()):
         for line in one_of_each:
             if line and len(line.text) < block.room:
-                block.add(Line(text=line.text, kind=line.kind, id=line.id, why="standing"))
+                block.add(Line(line.text, line.kind, line.id, "standing"))
         if block.room < _SHORTEST_LINE:
             break
     return block.render()
@@ -92,19 +93,19 @@ class _Recall:
         self._lines = {line.text for line in standing}
         self._checksums: set[int] = set()
 
-    def add_waiting(self, waiting: list[Waiting], keep_free: int) -> list[Waiting]:
+    def add_waiting(self, waiting: list[MemoryRecord], keep_free: int) -> list[MemoryRecord]:
         """Returns those that found no room."""
         unplaced = []
-        for place, memory in waiting:
+        for memory in waiting:
             if memory.id in self._ids or (said := checksum(memory.text)) in self._checksums:
                 continue
             if min(len(memory.text), PART_CHARS) < self.block.room - keep_free:
                 text = line_of(memory, utc_now().date() if memory.due else None)
                 line = Line(text=text, kind=memory.kind, id=memory.id, why="just saved")
-                if text in self._lines or self._add(line, int(memory.at.timestamp()), place, keep_free):
+                if text in self._lines or self._add(line, memory.at.timestamp(), place_of(memory), keep_free):
                     self._checksums.add(said)
                     continue
-            unplaced.append((place, memory))
+            unplaced.append(memory)
         return unplaced
 
     def add_taught(self, lines: list[StandingLine], keep_free: int) -> None:
@@ -117,10 +118,10 @@ class _Recall:
     def add_advice(self, own: list[Match], pooled: list[Match], recall_limit: int, keep_free: int) -> None:
         left = {"pattern": recall_limit, "lesson": MAX_LESSONS}
         # The pool holds a copy of the space's own advice too, under the same id.
-        own_ids = {entry.id for _, _, entry, _ in own}
+        own_ids = {entry.id for _, _, _, entry, _ in own}
         offers = [(match, False) for match in own]
-        offers += [(match, True) for match in pooled if match[2].id not in own_ids]
-        for (relevance, _, entry, why), shared in sorted(offers, key=lambda offer: -offer[0][0]):
+        offers += [(match, True) for match in pooled if match[2] not in own_ids]
+        for (relevance, _, _, entry, why), shared in sorted(offers, key=lambda offer: -offer[0][0]):
             if (
                 left[entry.kind]
                 and entry.id not in self._ids
@@ -136,20 +137,18 @@ class _Recall:
     def add_said(self, matches: list[Match]) -> None:
         block, ids, checksums = self.block, self._ids, self._checksums
         hidden_conversations = self._tail.hidden_conversations
-        for relevance, number, entry, why in matches:
+        for relevance, at, memory_id, entry, why in matches:
             text = entry.line
-            if len(text) >= block.room or entry.id in ids or entry.checksum in checksums:
+            if len(text) >= block.room or memory_id in ids or entry.checksum in checksums:
                 continue
             if entry.conversation in hidden_conversations:
                 continue
             if entry.due and entry.due < utc_now().toordinal():
                 text += OVERDUE
-            if block.add(
-                Line(text=text, kind=entry.kind, id=entry.id, why=why, relevance=relevance), entry.at, number
-            ):
+            if block.add(Line(text, entry.kind, memory_id, why, relevance), at, entry.place):
                 checksums.add(entry.checksum)
 
-    def _add(self, line: Line, at: int, place: int, keep_free: int) -> bool:
+    def _add(self, line: Line, at: float, place: int, keep_free: int) -> bool:
         if not self.block.add(line, at, place, keep_free):
             return False
         if line.id:

@@ -28,22 +28,24 @@ FIRST_LESSON = 0xE00000
 FIRST_PATTERN = 0xF00000
 NUMBERS_END = 0x1000000
 
-ENTRY_HEAD = Struct(">BBIBI")  # the start of an Entry, as far as the script reads it
+ENTRY_HEAD = Struct(">BBIBIBd")  # the start of an Entry, as far as the script reads it
 
 
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     """A memory as the reader needs it."""
 
     gist: int  # the same for repeats and echoes
     project: int  # a checksum of its name, or 0
+    at: float  # seconds
+    place: int  # orders the turns of one moment
     id: str
     kind: Kind
     line: str
-    at: int  # seconds
     checksum: int  # of its text
     conversation: int  # a checksum of its name
     speaker: int  # the key of the speaker's first name, or 0
     prior: int  # in hundredths
-    terms: int
-    due: int  # the ordinal of an open commitment's due date, or 0
-    used: int  # when it was last repeated, or 0
+    # These are left out where they are 0.
+    due: int = 0  # the ordinal of an open commitment's due date
+    terms: int = 0  # how many a pattern or a lesson has
+    used: int = 0  # when a pattern or a lesson was last repeated

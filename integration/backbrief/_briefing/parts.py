@@ -55,6 +55,12 @@ def turns_of(run: Run) -> list[MemoryRecord]:
     ]
 
 
+def place_of(memory: MemoryRecord) -> int:
+    """Orders the turns that share a time, as those of one run or one imported conversation do."""
+    message = (memory.sources[0].message or 0) if memory.sources else 0
+    return (memory.position % 2**31) << 24 | min(message, 0xFFFF) << 8 | min(memory.part, 0xFF)
+
+
 def _own_words(text: str, role: str) -> str:
     # An agent that recites its briefing says nothing new, and the copy would outlive a correction.
     return _QUOTED_BRIEFING.sub("", text) if role == "assistant" else text

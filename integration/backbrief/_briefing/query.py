@@ -29,10 +29,8 @@ _MAX_BUDGET_CHARS = 1_000_000
 _READ = Script("read")
 _OPTIONS = struct.Struct(">IIBB")
 _KEY_FLAG = 1 << 31
+_ARRAY16, _NIL = b"\xdc", b"\xc0"  # MessagePack's type bytes
 _SECONDS_A_DAY = 86_400
-
-
-Candidates = tuple[list[int], list[float], list[Entry]]  # each one's number, score and entry
 
 
 @dataclass(slots=True)
@@ -54,11 +52,12 @@ class Query:
 class Found(NamedTuple):
     state: State  # "empty" does not count the tail
     standing: list[StandingLine]
-    candidates: Candidates
+    scores: list[int]
+    entries: list[Entry | None]  # one for each score
     tail: list[bytes]  # events, newest first
 
 
-_decode_candidates = msgspec.msgpack.Decoder(Candidates).decode
+_decode_entries = msgspec.msgpack.Decoder(list[Entry | None]).decode
 _decode_standing = msgspec.msgpack.Decoder(list[StandingLine]).decode
 
 
@@ -131,12 +130,14 @@ def read_call(settings: Settings, space: str, query: Query, *, advice_only: bool
 
 def parse_reply(reply: Any, space: str) -> Found:
     # A connection that two processes share hands out other callers' replies.
-    if not isinstance(reply, list) or len(reply) < 4 or reply[0] != space.encode():
+    if not isinstance(reply, list) or len(reply) < 5 or reply[0] != space.encode():
         raise Unavailable("Redis answered for another space: check any proxy between it and the agent")
-    _, state, standing, candidates, *tail = reply
+    _, state, standing, scores, entries, *tail = reply
+    packed = b"".join([_ARRAY16, len(entries).to_bytes(2), *[entry or _NIL for entry in entries]])
     return Found(
         cast(State, state.decode()),
         _decode_standing(standing) if standing else [],
-        _decode_candidates(candidates) if candidates else ([], [], []),
+        scores,
+        _decode_entries(packed),
         tail,
     )

@@ -2,22 +2,23 @@
 
 import time
 from math import sqrt
-from operator import itemgetter
 from typing import NamedTuple
 
 from backbrief._briefing.briefing import Reason
-from backbrief._briefing.layout import FIRST_LESSON, Entry
-from backbrief._briefing.query import Candidates, Query
+from backbrief._briefing.layout import Entry
+from backbrief._briefing.parts import checksum
+from backbrief._briefing.query import Found, Query
 
-Match = tuple[float, int, Entry, Reason]  # its relevance, and its number in the index
+# Relevance first. The time and id settle ties, so that the order of arrival does not.
+Match = tuple[float, float, str, Entry, Reason]
 
+_SCORE_STEPS = 1000
 _NAMED_SPEAKER = 2.5
 _SAME_TASK = 1000  # what the script adds for the message's task term
 _MIN_NEARNESS = {"pattern": 0.3, "lesson": 0.15}
 _WEEKLY_AGEING = 0.98
 _MIN_AGEING = 0.25
 _SECONDS_A_WEEK = 7 * 86_400
-_RELEVANCE = itemgetter(0, 1)
 
 
 class Ranked(NamedTuple):
@@ -27,23 +28,28 @@ class Ranked(NamedTuple):
     advice: list[Match]  # patterns and lessons
 
 
-def rank(candidates: Candidates, query: Query) -> Ranked:
+def rank(found: Found, query: Query) -> Ranked:
     said: list[Match] = []
     advice: list[Match] = []
     named, held = set(query.keys), set(query.held)
-    for number, score, entry in zip(*candidates, strict=True):
-        if number >= FIRST_LESSON:
-            if match := _advice(number, score, entry, len(query.keys)):
+    project = checksum(query.project) if query.project else 0
+    for score, entry in zip(found.scores, found.entries, strict=True):
+        if entry is None or (project and entry.project not in (0, project)):
+            continue
+        if entry.kind in _MIN_NEARNESS:
+            if match := _advice(score / _SCORE_STEPS, entry, len(query.keys)):
                 advice.append(match)
         elif entry.checksum not in held:
-            prior = entry.prior * _NAMED_SPEAKER if entry.speaker in named else entry.prior
-            said.append((abs(score) * prior / 100, number, entry, "match" if score > 0 else "neighbour"))
-    said.sort(key=_RELEVANCE, reverse=True)
-    advice.sort(key=_RELEVANCE, reverse=True)
+            relevance = score * entry.prior / (100 * _SCORE_STEPS)
+            if entry.speaker in named:
+                relevance *= _NAMED_SPEAKER
+            said.append((abs(relevance), entry.at, entry.id, entry, "match" if score > 0 else "neighbour"))
+    said.sort(reverse=True)
+    advice.sort(reverse=True)
     return Ranked(said, advice)
 
 
-def _advice(number: int, shared_terms: float, entry: Entry, asked_terms: int) -> Match | None:
+def _advice(shared_terms: float, entry: Entry, asked_terms: int) -> Match | None:
     """None unless it is near. A pattern of the same task comes before all others."""
     same_task = shared_terms >= _SAME_TASK
     nearness = 1 if same_task else min(shared_terms / sqrt(max(asked_terms * entry.terms, 1)), 1)
@@ -52,5 +58,5 @@ def _advice(number: int, shared_terms: float, entry: Entry, asked_terms: int) ->
     idle_weeks = max(time.time() - (entry.used or entry.at), 0) / _SECONDS_A_WEEK
     relevance = nearness * entry.prior / 100 * max(_WEEKLY_AGEING**idle_weeks, _MIN_AGEING)
     if entry.kind == "lesson":
-        return relevance, number, entry, "match"
-    return relevance + same_task, number, entry, "same task" if same_task else "adapt"
+        return relevance, entry.at, entry.id, entry, "match"
+    return relevance + same_task, entry.at, entry.id, entry, "same task" if same_task else "adapt"

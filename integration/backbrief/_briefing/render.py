@@ -24,6 +24,7 @@ _HEADINGS = {
     "lesson": "## Lessons",
 }
 _BULLET = "\n- "
+_BULLET_CHARS = len(_BULLET)
 _ORDER = itemgetter(0, 1)
 _OPEN, _CLOSE = f"<{FENCE}>", f"\n</{FENCE}>"
 
@@ -35,12 +36,12 @@ class Block:
 
     def __init__(self, budget: int) -> None:
         self.room = budget - len(_OPEN) - len(_CLOSE)
-        self._sections: dict[str, list[tuple[int, int, Line]]] = {}
+        self._sections: dict[str, list[tuple[float, int, Line]]] = {}
 
-    def add(self, line: Line, at: int = 0, place: int = 0, keep_free: int = 0) -> bool:
+    def add(self, line: Line, at: float = 0, place: int = 0, keep_free: int = 0) -> bool:
         """Whether it fitted. A section is ordered by `at`, then `place`, then as added."""
         section = self._sections.get(line.kind)
-        cost = len(line.text) + len(_BULLET) + (0 if section else len(_HEADINGS[line.kind]) + 1)
+        cost = len(line.text) + _BULLET_CHARS + (0 if section else len(_HEADINGS[line.kind]) + 1)
         if cost > self.room - keep_free:
             return False
         self.room -= cost

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from backbrief._briefing.layout import NUMBERS_END
 from backbrief._briefing.parts import checksum, turns_of
 from backbrief._briefing.query import Query
 from backbrief._errors import NewerFormat
@@ -22,10 +21,7 @@ from backbrief._records.learning import Finding
 from backbrief._records.memories import MemoryRecord, Statement
 from backbrief._records.runs import Run
 
-Waiting = tuple[int, MemoryRecord]  # with its place in time, which is after all that is indexed
-
 _MAX_MEMORIES = 96
-_PLACES_AN_EVENT = 0x10000
 
 
 @dataclass(slots=True)
@@ -42,20 +38,19 @@ class Tail:
     def hides(self, memory: str, conversation: int) -> bool:
         return memory in self.hidden or conversation in self.hidden_conversations
 
-    def memories(self, query: Query) -> list[Waiting]:
+    def memories(self, query: Query) -> list[MemoryRecord]:
         """They have no cues yet, so those that share words with the message come first, then the newest."""
         held = set(query.held)
-        memories: list[Waiting] = []
-        for age, item in enumerate(self.waiting):
+        memories: list[MemoryRecord] = []
+        for item in self.waiting:
             if not query.project or item.project in (None, query.project):
-                placed = enumerate(_memories_of(item), 2 * NUMBERS_END - age * _PLACES_AN_EVENT)
-                memories += [(place, memory) for place, memory in placed if checksum(memory.text) not in held]
+                memories += [memory for memory in _memories_of(item) if checksum(memory.text) not in held]
             if len(memories) >= _MAX_MEMORIES:
                 break
-        if sum(len(memory.text) for _, memory in memories) > query.budget_chars // 8:
+        if sum(len(memory.text) for memory in memories) > query.budget_chars // 8:
             # But for a final i, a stem is the start of its word, and searching is cheaper than stemming.
             starts = [term.removesuffix("i") for term in query.terms]
-            memories.sort(key=lambda item: -sum(map(item[1].text.lower().__contains__, starts)))
+            memories.sort(key=lambda memory: -sum(map(memory.text.lower().__contains__, starts)))
         return memories
 
 
@@ -74,7 +69,7 @@ def read_tail(events: list[bytes]) -> Tail:
                 if not isinstance(later, Run) or later.revision < run.revision:
                     waiting[run.id] = run
             case Remember(note=note, finding=finding):
-                waiting.setdefault(note, finding and _memory_of(finding))
+                waiting.setdefault(note, _memory_of(finding) if finding else None)
             case Correct(memory=memory, text=text, at=at) if memory not in tail.hidden:
                 tail.hidden.add(memory)
                 waiting[memory] = MemoryRecord(id="", kind="fact", text=text, at=at)

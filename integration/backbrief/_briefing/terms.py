@@ -6,7 +6,7 @@ import unicodedata
 from datetime import date
 from zlib import crc32
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found, unused-ignore]
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces, or endings joined to the word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"

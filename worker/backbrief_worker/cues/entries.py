@@ -6,7 +6,7 @@ import msgspec
 
 from backbrief._briefing.layout import ENTRY_HEAD, Entry
 from backbrief._briefing.lines import line_of, open_due_date
-from backbrief._briefing.parts import checksum
+from backbrief._briefing.parts import checksum, place_of
 from backbrief._briefing.terms import key_of, terms_of
 from backbrief._records.memories import MemoryRecord
 
@@ -14,30 +14,32 @@ _PRIORS = {"turn": 1.0, "fact": 1.3, "rule": 1.3, "commitment": 1.3, "episode": 
 _OUTDATED_SHARE = 0.6
 _GIST_TERMS = 4
 
-_ARRAY, _UINT32 = 0x90, 0xCE  # MessagePack's type bytes
+_ARRAY, _UINT32, _FLOAT64 = 0x90, 0xCE, 0xCB  # MessagePack's type bytes
 
 
 def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
     """`terms` are those of the memory's searchable text."""
     line, due, speaker = line_of(memory), open_due_date(memory), terms_of(memory.speaker or "")
+    is_advice = memory.kind in ("pattern", "lesson")
     entry = Entry(
         gist=_gist(memory, terms),
         project=checksum(memory.project) if memory.project else 0,
         id=memory.id,
         kind=memory.kind,
         line=line,
-        at=int(memory.at.timestamp()),
+        at=memory.at.timestamp(),
+        place=place_of(memory),
         checksum=checksum(memory.text),
         conversation=checksum(memory.conversation or ""),
         speaker=key_of(speaker[0]) if speaker else 0,
         prior=round(100 * _prior(memory)),
-        terms=len(set(terms)),
+        terms=len(set(terms)) if is_advice else 0,
         due=due.toordinal() if due else 0,
-        used=int(memory.last_at.timestamp()) if memory.last_at else 0,
+        used=int(memory.last_at.timestamp()) if is_advice and memory.last_at else 0,
     )
-    # MessagePack would shorten small numbers, and the script reads the first two at fixed places.
-    gist, project, *rest = msgspec.structs.astuple(entry)
-    head = ENTRY_HEAD.pack(_ARRAY + 2 + len(rest), _UINT32, gist, _UINT32, project)
+    # MessagePack would shorten small numbers, and the script reads the first three at fixed places.
+    gist, project, at, *rest = msgspec.to_builtins(entry)
+    head = ENTRY_HEAD.pack(_ARRAY + 3 + len(rest), _UINT32, gist, _UINT32, project, _FLOAT64, at)
     return head + msgspec.msgpack.encode(rest)[1:]
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from backbrief._briefing import layout
+from backbrief._briefing.parts import place_of
 from backbrief._errors import BackbriefError
 from backbrief._records.memories import MemoryRecord
 from backbrief_worker.cues import postings
@@ -26,13 +27,14 @@ _MAX_BUCKETS = 0x10000
 # Turns lend relevance to the numbers beside them, so a conversation takes its numbers a page at a time.
 _PAGE_TURNS = 64
 _GAP = 3
-_PAGE = Struct(">II")  # a conversation's next number, and the end of its page
+_PAGE = Struct(">IIdQ")  # a conversation's next number, the end of its page, and its latest time and place
 _TOTALS = Struct(">6I")
 
 
 class Patch(NamedTuple):
     put: dict[bytes, bytes]
     drop: list[bytes]
+    exact: bool = True  # False where `build` would give a turn other neighbours
 
 
 @dataclass
@@ -87,11 +89,15 @@ def patch(fetch: Fetch, added: Sequence[Indexed], removed: Sequence[Indexed]) ->
             drop |= {field, number}
             totals.memories -= 1
 
+    exact = {old.memory.id for old in removed if old.memory.kind == "turn"} <= {
+        new.memory.id for new in added
+    }
     coming = [postings.NO_POSTINGS]
     for indexed in added:
         number = stored.get(field := _id_field(indexed.memory))
         if field in put or (number and field not in drop):
             continue  # it is there already
+        exact = exact and bool(number or _comes_last(indexed.memory, stored))
         number = number or _new_number(indexed.memory, totals, stored, put).to_bytes(3)
         terms = own_terms(indexed.memory)
         coming.append(postings.postings_of(indexed, terms, int.from_bytes(number)))
@@ -100,7 +106,7 @@ def patch(fetch: Fetch, added: Sequence[Indexed], removed: Sequence[Indexed]) ->
 
     buckets = _patch_buckets(fetch, totals, np.concatenate(coming), np.concatenate(leaving))
     put |= buckets.put | {layout.TOTALS_FIELD: _TOTALS.pack(*astuple(totals))}
-    return Patch(put, sorted(drop - put.keys()) + buckets.drop)
+    return Patch(put, sorted(drop - put.keys()) + buckets.drop, exact)
 
 
 def _patch_buckets(
@@ -128,14 +134,19 @@ def _new_number(
     if memory.kind != "turn":
         return totals.take("statement", 1, layout.FIRST_LESSON)
     field = _page_field(memory)
-    number, end = _PAGE.unpack(put.get(field) or stored.get(field) or bytes(_PAGE.size))
+    number, end, _, _ = _PAGE.unpack(put.get(field) or stored.get(field) or bytes(_PAGE.size))
     if number == end:
         # Short pages let a space with very many conversations last eight times longer.
         size = _PAGE_TURNS if totals.turn < layout.FIRST_STATEMENT // 8 else 4
         number = totals.take("turn", size + _GAP, layout.FIRST_STATEMENT)
         end = number + size
-    put[field] = _PAGE.pack(number + 1, end)
+    put[field] = _PAGE.pack(number + 1, end, memory.at.timestamp(), place_of(memory))
     return int(number)
+
+
+def _comes_last(memory: MemoryRecord, stored: dict[bytes, bytes]) -> bool:
+    page = stored.get(_page_field(memory)) if memory.kind == "turn" else None
+    return not page or (memory.at.timestamp(), place_of(memory)) > _PAGE.unpack(page)[2:]
 
 
 def _order(memory: MemoryRecord) -> tuple[object, ...]:

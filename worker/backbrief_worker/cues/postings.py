@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backbrief._briefing.layout import FIRST_LESSON, FIRST_PATTERN, FIRST_STATEMENT, WEIGHT_STEPS
+from backbrief._briefing.terms import key_of, terms_of
 from backbrief_worker.cues.weights import cue_weights, label_weights, term_weights
 from backbrief_worker.qdrant.records import Indexed
 
@@ -34,7 +35,9 @@ def postings_of(indexed: Indexed, terms: list[str], number: int) -> Postings:
     keys, places = np.unique(np.concatenate([own_keys, cue_keys]), return_inverse=True)
     weights = np.bincount(places, np.concatenate([list(own.values()), cues]), len(keys))
     steps = np.minimum(np.rint(weights * WEIGHT_STEPS), _MAX_WEIGHT).astype(np.int64)
-    return np.concatenate([(keys << 32 | steps << 24 | number)[steps > 0], own_keys << 32 | 1])
+    # Counting a speaker's name with each turn makes it the common word that it is in that space.
+    used = np.fromiter(own.keys() | map(key_of, terms_of(indexed.memory.speaker or "")[:1]), np.int64)
+    return np.concatenate([(keys << 32 | steps << 24 | number)[steps > 0], used << 32 | 1])
 
 
 def bucket_of(postings: Postings, buckets: int) -> NDArray[np.int64]:

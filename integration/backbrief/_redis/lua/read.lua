@@ -3,7 +3,8 @@
 -- KEYS[1] the space
 -- ARGV    the keys of the message's terms and last of its task, the options below (both packed),
 --         and the index's time to live in milliseconds
--- Returns the space, its state, the standing lines, the candidates, then the live lane's newest events.
+-- Returns the space, its state, the standing lines, the candidates' scores, their entries,
+--         then the live lane's newest events.
 --#include keys
 --#include clock
 --#include due
@@ -36,14 +37,14 @@ end
 
 local fields = redis.call('HMGET', state, 'synced', 'count', 'recovering', wants_standing == 1 and 'standing' or '')
 local synced, count, recovering = fields[1], tonumber(fields[2] or 0), fields[3]
-local reply = {space, 'known', fields[4] or '', ''}
+local reply = {space, 'known', fields[4] or '', {}, {}}
 local waiting = live_tail(reply)
 
 local totals = redis.call('HGET', index, 't')
 if totals then
   keep_alive()
   local query = {keys = ARGV[1], budget = budget, project = project, pattern_limit = pattern_limit}
-  reply[4] = rank(index, totals, query)
+  reply[4], reply[5] = rank(index, totals, query)
 end
 
 if recovering or (synced and count > 0 and not totals)
@@ -52,7 +53,7 @@ if recovering or (synced and count > 0 and not totals)
   mark_due('live')
 elseif count == 0 then
   -- Whether the live tail says anything is for the reader to tell.
-  local unseen = waiting > #reply - 4 or redis.call('EXISTS', space_key('batch')) == 1
+  local unseen = waiting > #reply - 5 or redis.call('EXISTS', space_key('batch')) == 1
   reply[2] = unseen and 'partial' or 'empty'
 end
 return reply
