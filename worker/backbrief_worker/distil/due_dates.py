@@ -19,11 +19,13 @@ _WEEKDAY = "|".join(_WEEKDAYS)
 _PHRASE = re.compile(
     rf"""\b(?:(?P<lead>by|on|before|until|till|for)\ )?(?:
         (?:(?:{_WEEKDAY}),?\ )?(?P<calendar>
-            \d{{4}}-\d\d-\d\d | (?:{_MONTH}\ (?:the\ )?{_DAY}|(?:the\ )?{_DAY}\ (?:of\ )?{_MONTH})(?:,?\ \d{{4}})?)
+            \d{{4}}-\d\d-\d\d
+          | (?:{_MONTH}\ (?:the\ )?{_DAY}|(?:the\ )?{_DAY}\ (?:of\ )?{_MONTH})(?:,?\ \d{{4}})?)
       | (?P<after_tomorrow>(?:the\ )?day\ after\ tomorrow)
       | (?P<tomorrow>tomorrow)
       | (?P<today>today|tonight|this\ (?:morning|afternoon|evening)|(?:the\ )?end\ of\ (?:the\ )?day)
-      | (?:(?P<which>this\ coming|this|next)\ )?(?P<weekday>{_WEEKDAY})(?P<of_next_week>\ (?:of\ )?next\ week)?
+      | (?:(?P<which>this\ coming|this|next)\ )?(?P<weekday>{_WEEKDAY})
+        (?P<of_next_week>\ (?:of\ )?next\ week)?
       | (?:in|within)\ (?P<count>\d{{1,3}}|an?|{"|".join(_NUMBERS)})\ (?P<unit>day|week|month)s?
       | (?:(?:the\ )?end\ of\ (?:the\ )?(?:(?P<end_of>this|next)\ )?|(?P<during>this|next)\ )
         (?P<period>weekend|week|month)

@@ -1,4 +1,4 @@
-"""Finds the memories that a batch of runs may repeat or change, at a cost that does not grow with the space."""
+"""Finds the few memories that a batch of runs may repeat or change, however large the space."""
 
 from collections.abc import Sequence
 

@@ -113,7 +113,8 @@ class _Steps:
 
     def _batches(self, runs: Sequence[Run]) -> Iterator[list[Run]]:
         for suspect, group in groupby(sorted(runs, key=order_of_run), key=self._is_suspect):
-            yield from ([run] for run in group) if suspect else batches_of(self._services.settings, group)
+            alike = list(group)
+            yield from ([run] for run in alike) if suspect else batches_of(self._services.settings, alike)
 
     def _is_suspect(self, run: Run) -> bool:
         return self._taken.attempts[run.id] >= ATTEMPTS_TOGETHER

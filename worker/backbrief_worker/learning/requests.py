@@ -6,17 +6,18 @@ from backbrief_worker.learning.sentences import MAX_READ_CHARS, sentences_of, st
 
 _WORD = re.compile(r"[^\W_]+(?:'\w+)?")
 _PLEASANTRIES = """
-    a about afternoon again ah all alright am amazing and any anything appreciate appreciated are assist
-    assistance awesome back be been brilliant but bye can care cheers cool day did do doing else enjoy evening
-    everyone everything excellent fine for friend get glad go going good goodbye goodnight got great greetings
-    ha haha has have hear hello help helpful helps hey hi hiya hmm hope how how's howdy i i'm is it it's just
-    later lol long lot lovely makes many me meet morning much need new nice night no nope not nothing now np
-    of oh ok okay perfect please pleasure problem really right see sense so soon sorry sounds sup sure take talk
-    test testing thank thanks that that's the there things this thx time to today too understood up very was
-    weekend welcome well what what's with wonderful worries wow yeah yep yes yo you you're your yours
-    ciao salve buongiorno buonasera grazie mille prego come stai va bene hola gracias buenos buenas días qué
-    tal adiós bonjour salut merci beaucoup ça hallo danke guten morgen tag tschüss olá oi obrigado obrigada
-    привет спасибо 你好 您好 谢谢 再见 好的 早上好 こんにちは ありがとう 안녕하세요
+    a about afternoon again ah all alright am amazing and any anything appreciate appreciated are
+    assist assistance awesome back be been brilliant but bye can care cheers cool day did do doing
+    else enjoy evening everyone everything excellent fine for friend get glad go going good goodbye
+    goodnight got great greetings ha haha has have hear hello help helpful helps hey hi hiya hmm
+    hope how how's howdy i i'm is it it's just later lol long lot lovely makes many me meet morning
+    much need new nice night no nope not nothing now np of oh ok okay perfect please pleasure
+    problem really right see sense so soon sorry sounds sup sure take talk test testing thank thanks
+    that that's the there things this thx time to today too understood up very was weekend welcome
+    well what what's with wonderful worries wow yeah yep yes yo you you're your yours ciao salve
+    buongiorno buonasera grazie mille prego come stai va bene hola gracias buenos buenas días qué
+    tal adiós bonjour salut merci beaucoup ça hallo danke guten morgen tag tschüss olá oi obrigado
+    obrigada привет спасибо 你好 您好 谢谢 再见 好的 早上好 こんにちは ありがとう 안녕하세요
 """
 _SMALL_TALK = frozenset(_PLEASANTRIES.split())
 _GREETING = re.compile(
@@ -39,10 +40,12 @@ _VERBS = """
 _VERB = "|".join(_VERBS.split())
 _REQUEST = re.compile(
     rf"""{_OPENERS}(?:
-        (?:please\ |kindly\ |let's\ )?(?:{_VERB})\ (?!is\b|was\b|forward\b|at\ (?:this|that)\b|sure\b|it!)
+        (?:please\ |kindly\ )?(?:{_VERB})
+        \ (?!(?:is|of|out|was|how|forward|sure|at\ this)\b)
       | (?:can|could|would|will)\ you\ (?:please\ |also\ )*(?:{_VERB})\b
       | (?:i|we)(?:\ need|\ want|\ would\ like|'d\ like|\ am\ looking|'m\ looking|'m\ trying|\ am\ trying)
-        \ (?:you\ to\ |help\b|(?:some\ )?assistance\b|to\ (?:{_VERB})\b|for\ an?\ )
+        \ (?:you\ to\ |help\b|(?:some\ )?assistance\b
+          |to\ (?!help|give|show|make\ (?:a\ diff|sure))(?:{_VERB})\b|for\ an?\ )
       | how\ (?:do|can|should|would)\ (?:i|we)\ | how\ to\ | is\ it\ possible\ to\b
     )""",
     re.IGNORECASE | re.VERBOSE,
@@ -50,12 +53,18 @@ _REQUEST = re.compile(
 _QUESTION = re.compile(rf"{_OPENERS}(?:what|which|why|how|where|when|who)\b.{{8,}}\?$", re.IGNORECASE)
 # A question about either speaker, or about what was just said, has no answer worth using again.
 _PERSONAL = re.compile(
-    r"\b(?:i|me|my|we|our|you|your|yours|it|that|this|they|them|those|these|he|she|his|her)\b", re.IGNORECASE
+    r"\b(?:i|me|my|we|our|you|your|yours|ya|it|that|this|they|them|those|these|he|she|his|her"
+    r"|their|gonna|next|been|happened|about)\b|\bhow(?:'s| was| were| did| is)\b",
+    re.IGNORECASE,
 )
 _ABOUT_MEMORY = re.compile(
-    r"\b(?:about me|remember|remind me|recall|briefing|you know|(?:where|what|who|when) i\b"
+    r"\btell me (?:more|about (?:it|that|you))|\b(?:about me|remember|remind me|recall|briefing"
+    r"|you know|(?:where|what|who|when) i\b"
     r"|(?:did|do|am|have) i (?:say|tell|live|work|promise|like|prefer|ask)|what(?:'s| is) my name)",
     re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(
+    rf"\b(?:{_VERB}|with|for|in|on|about) (?:that|those|them|it)\b(?! (?:is|are)\b)", re.IGNORECASE
 )
 _REPLY = re.compile(
     r"\W*(?:\d+[.)]\s|(?:yes|yeah|yep|no|nope|sure|of course|correct|confirm\w*|go ahead|please proceed"
@@ -75,7 +84,10 @@ def is_small_talk(text: str) -> bool:
 def is_request(sentence: str) -> bool:
     """Whether an English sentence plainly asks for something."""
     asks = _REQUEST.match(sentence) or (_QUESTION.match(sentence) and not _PERSONAL.search(sentence))
-    return bool(asks) and not _ABOUT_MEMORY.search(sentence) and not is_small_talk(sentence)
+    # "Book that" is no task without its conversation; "write a parser and test it" is.
+    if not asks or _ABOUT_MEMORY.search(sentence) or _POINTS_BACK.search(sentence.partition(" and ")[0]):
+        return False
+    return not is_small_talk(sentence)
 
 
 def asks_for_something(text: str) -> bool:

@@ -14,7 +14,8 @@ _PERSONAL = {
     r"|\b\d{1,3}(?:\.\d{1,3}){3}\b",
     "[number]": r"(?<![\w-])(?!\d{4}-\d\d-\d\d\b)\+?\(?\d(?:[ ().-]{0,2}\d){6,}",
     # Letters and three or more digits in one word, or a code in capitals: account and booking ids.
-    "[id]": r"\b(?=\w{0,40}\d{3})(?=\w{0,40}[A-Za-z])\w{6,}\b|\b(?=[A-Z]{0,20}\d)(?=\d{0,20}[A-Z])[A-Z\d]{6,}\b",
+    "[id]": r"\b(?=\w{0,40}\d{3})(?=\w{0,40}[A-Za-z])\w{6,}\b"
+    r"|\b(?=[A-Z]{0,20}\d)(?=\d{0,20}[A-Z])[A-Z\d]{6,}\b",
 }
 _PATTERNS = [(re.compile(pattern), mark) for mark, pattern in _PERSONAL.items()]
 _INTRODUCED_NAME = re.compile(

@@ -7,11 +7,11 @@ from backbrief._records.learning import Feedback, Finding, Reading
 from backbrief._records.notes import GOOD_SCORE, topic_of, wording_of
 from backbrief._records.runs import Run
 from backbrief_worker.learning.origin import found_in
-from backbrief_worker.learning.requests import asks_for_something, could_be_task, is_small_talk
+from backbrief_worker.learning.requests import asks_for_something, could_be_task, is_request, is_small_talk
 from backbrief_worker.learning.scoring import Part, judgement_of, score_parts
-from backbrief_worker.learning.sentences import shorten
+from backbrief_worker.learning.sentences import sentences_of, shorten, straighten
 
-_TASK_CHARS = 400
+_TASK_CHARS = 4_000  # a longer task is not recognized as the same one when it is asked again
 _NAMED_TASK_CHARS = 160
 _OUTPUT_CHARS = 4_000
 _REASON_CHARS = 300
@@ -22,6 +22,7 @@ def work_findings(run: Run, reading: Reading | None, feedback: Sequence[Feedback
     if run.outcome == "blocked":
         return
     request = "\n".join(m.text for m in run.messages if m.role == "user").strip()
+    task = _without_facts(request, reading)
     parts = score_parts(run, reading, feedback)
     for part in parts:
         # Until the run is read, a judge may still find fault with it.
@@ -30,7 +31,7 @@ def work_findings(run: Run, reading: Reading | None, feedback: Sequence[Feedback
         is_task = _is_task(request, part, reading)
         if part.score >= GOOD_SCORE and run.outcome == "ok":
             if is_task and part.output:
-                yield _pattern(run, part, request)
+                yield _pattern(run, part, request, task)
             continue
         if is_task and part.output and part.basis == "feedback":
             yield _rejection(run, part, request)
@@ -39,7 +40,24 @@ def work_findings(run: Run, reading: Reading | None, feedback: Sequence[Feedback
         criticized = part.score < GOOD_SCORE and part.basis in ("feedback", "judge")
         explained = bool(part.comment and part.basis == "feedback")
         if (failed or criticized) and (is_task or explained or (failed and could_be_task(request))):
-            yield _lesson(run, part, request, failed=failed)
+            yield _lesson(run, part, request, task, failed=failed)
+
+
+def _without_facts(request: str, reading: Reading | None) -> str:
+    """A fact that came with a task would outlive its replacement here, and might be shared."""
+    quotes = [
+        straighten(f.quote) for f in (reading.findings if reading else ()) if f.kind == "fact" and f.quote
+    ]
+    if not quotes:
+        return request
+    kept = [
+        sentence
+        for sentence in sentences_of(straighten(request))
+        if is_request(sentence)
+        or sentence.endswith("?")
+        or not any(quote in sentence or sentence in quote for quote in quotes)
+    ]
+    return " ".join(kept) or request
 
 
 def _is_task(request: str, part: Part, reading: Reading | None) -> bool:
@@ -59,7 +77,7 @@ def _about(run: Run, part: Part, request: str) -> tuple[object, ...]:
     return ("" if part.agent == last else part.agent, wording_of(request))
 
 
-def _pattern(run: Run, part: Part, request: str) -> Finding:
+def _pattern(run: Run, part: Part, request: str, task: str) -> Finding:
     return found_in(
         run,
         None,
@@ -67,7 +85,7 @@ def _pattern(run: Run, part: Part, request: str) -> Finding:
         topic_of("pattern", run.project, *_about(run, part, request)),
         part.output[:_OUTPUT_CHARS],
         value=digest(part.output),
-        **_scored(part, request),
+        **_scored(part, task),
     )
 
 
@@ -77,7 +95,7 @@ def _rejection(run: Run, part: Part, request: str) -> Finding:
     return found_in(run, None, "pattern", topic, "", value=digest(part.output), denies=True)
 
 
-def _lesson(run: Run, part: Part, request: str, *, failed: bool) -> Finding:
+def _lesson(run: Run, part: Part, request: str, task: str, *, failed: bool) -> Finding:
     if failed:
         error = f" ({shorten(run.error, _REASON_CHARS)})" if run.error else ""
         verdict = f"the run failed{error}"
@@ -86,16 +104,16 @@ def _lesson(run: Run, part: Part, request: str, *, failed: bool) -> Finding:
     comment = f": {shorten(part.comment, _REASON_CHARS)}" if part.comment else ""
     topic = topic_of("lesson", run.project, *_about(run, part, request))
     tools = f" Tools: {', '.join(part.approach[:_MAX_TOOLS])}." if part.approach else ""
-    text = f'For "{shorten(request, _NAMED_TASK_CHARS)}", {verdict}{comment}'.rstrip(".") + "." + tools
+    text = f'For "{shorten(task, _NAMED_TASK_CHARS)}", {verdict}{comment}'.rstrip(".") + "." + tools
     quote = shorten(part.comment, _REASON_CHARS) if part.basis == "feedback" else None
-    return found_in(run, None, "lesson", topic, text, quote=quote or None, **_scored(part, request))
+    return found_in(run, None, "lesson", topic, text, quote=quote or None, **_scored(part, task))
 
 
-def _scored(part: Part, request: str) -> dict[str, object]:
+def _scored(part: Part, task: str) -> dict[str, object]:
     return {
         "role": "assistant",
         "speaker": part.agent,
-        "task": shorten(request, _TASK_CHARS) or None,
+        "task": shorten(task, _TASK_CHARS) or None,
         "approach": part.approach[:_MAX_TOOLS],
         "score": part.score,
         "basis": part.stated_basis,

@@ -26,7 +26,7 @@ _EPISODE_CHARS = 600
 _USER_CHARS = 4_000
 _REPLY_CHARS = 1_500
 _TOOL_CHARS = 1_500
-_CALL_CHARS = 40_000
+_CALL_CHARS = 45_000
 _MAX_MESSAGES = 16
 _CHARS_PER_TOKEN = 3.5
 
@@ -95,7 +95,7 @@ def spoken_text(runs: Sequence[Run]) -> str:
 
 
 def _known(number: int, memory: MemoryRecord) -> dict[str, Any]:
-    fields = {
+    fields: dict[str, Any] = {
         "number": number,
         "kind": memory.kind,
         "subject": memory.subject and shorten(memory.subject, 80),

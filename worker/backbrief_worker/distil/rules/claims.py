@@ -16,14 +16,20 @@ _UNSURE = re.compile(
     re.IGNORECASE,
 )
 _JOINT = re.compile(
-    r"(?:[,;]| -+|\s?[\u2013\u2014])? (?:and|but|so) (?=I\b|[Mm]y )|(?:[,;]| -+|\s?[\u2013\u2014]) ?(?=I\b|[Mm]y )"
+    r"(?:[,;]| -+|\s?[\u2013\u2014])? (?:and|but|so) (?=I\b|[Mm]y )"
+    r"|(?:[,;]| -+|\s?[\u2013\u2014]) ?(?=I\b|[Mm]y )"
 )
 _SECOND_VERB = re.compile(r",? and (?=(?:live|work|prefer) )")
 _OPENERS = re.compile(
-    r"(?:(?:(?:hi|hello|hey)(?: there)?|oh|ok|okay|well|so|also|and|but|actually|anyway|by the way|btw|fyi"
-    r"|yes|yeah|no|sure|sorry|thanks|great|of course|update|correction|good news|honestly|personally"
-    r"|just so you know|for the record|(?:please )?(?:remember|note|keep in mind)(?: that)?)\b[,:! ]+|[-*] )*",
+    r"(?:(?:(?:hi|hello|hey)(?: there)?|oh|ok|okay|well|so|also|and|but|actually|anyway|by the way"
+    r"|btw|fyi|yes|yeah|no|sure|sorry|thanks|great|of course|update|correction|good news|honestly"
+    r"|personally|just so you know|for the record"
+    r"|(?:please )?(?:remember|note|keep in mind)(?: that)?)\b[,:! ]+|[-*] )*",
     re.IGNORECASE,
+)
+# In "I'm vegan, where can I eat?" only the second half asks.
+_QUESTION_AFTER = re.compile(
+    r", (?:so |and )?(?:can|could|would|what|where|which|how|any) (?:\S+ ){2,}\S+\?$"
 )
 _GREETING = re.compile(r"(?:hi|hello|hey)\b", re.IGNORECASE)
 
@@ -49,9 +55,9 @@ class Claim(NamedTuple):
 def clauses_of(message: str) -> Iterator[Clause]:
     greeted = bool(_GREETING.match(message))
     for sentence in own_sentences(message):
-        if len(sentence) > _MAX_SENTENCE_CHARS or _UNSURE.search(sentence):
+        if len(sentence) > _MAX_SENTENCE_CHARS or _UNSURE.search(told := _QUESTION_AFTER.sub("", sentence)):
             continue
-        whole = _SECOND_VERB.sub(" and I ", sentence) if sentence[:2] in ("I ", "I'", "My") else sentence
+        whole = _SECOND_VERB.sub(" and I ", told) if told[:2] in ("I ", "I'", "My") else told
         for part in _JOINT.split(whole):
             if text := _OPENERS.sub("", part, count=1).rstrip(".!, "):
                 yield Clause(text, sentence, greeted)

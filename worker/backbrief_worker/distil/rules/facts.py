@@ -44,7 +44,7 @@ def _rule(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.IGNORECASE)
 
 
-_NAMED = _rule(rf"(?:my name(?: is|'s)|(?:please |you can |just )?call me) (?P<name>{_NAME}){_END}")
+_NAMED = _rule(rf"(?:my name(?: is|'s)|(?:please |you can |just )?call me) \"?(?P<name>{_NAME})\"?{_END}")
 _INTRODUCED = _rule(rf"{_I_AM}(?P<name>{_NAME}){_END}")
 _LIVES = _rule(rf"(?:{_I}live|{_I_AM}(?:living|based)) in {_PLACE}(?!'s)")
 _MOVED = _rule(rf"(?:I|we)(?:'ve| have)? {_NOW}(?:moved|relocated) (?:from {_NAME} )?(?:back )?to {_PLACE}")
@@ -54,7 +54,8 @@ _WORKS_AS = _rule(
 )
 _IS_A = _rule(rf"{_I_AM}(?P<job>an? (?:[\w-]+ ){{0,2}}{_OCCUPATIONS}){_END}")
 _WORKS_AT = _rule(
-    rf"(?:(?:{_I}work|{_I_AM}working|{_I}(?:started|got) (?:working|a (?:new )?job))(?: as an?(?: [\w-]+){{1,3}}?)?"
+    rf"(?:(?:{_I}work|{_I_AM}working|{_I}(?:started|got) (?:working|a (?:new )?job))"
+    rf"(?: as an?(?: [\w-]+){{1,3}}?)?"
     rf" (?:at|for)|{_I_AM}an? (?:[\w-]+ ){{0,2}}{_OCCUPATIONS} at) (?P<employer>{_NAME})"
 )
 _LEFT_JOB = _rule(
@@ -82,9 +83,9 @@ _RELATIVE_NAMED = _rule(
 def facts_in(clause: Clause) -> Iterator[Claim]:
     text = clause.text
     introduced = clause.after_greeting and _INTRODUCED.match(text)
-    if (match := _NAMED.match(text) or introduced) and not (introduced and _NOT_A_NAME.match(match["name"])):
-        if not re.match(r"\w+day\b|ASAP|Tomorrow", match["name"]):
-            yield _fact("name", "Is called", match["name"])
+    match = _NAMED.match(text) or (introduced and not _NOT_A_NAME.match(introduced["name"]) and introduced)
+    if match and not re.match(r"\w+day\b|ASAP|Tomorrow", match["name"]):
+        yield _fact("name", "Is called", match["name"])
     yield from _home(text)
     yield from _work(text)
     yield from _health(text)

@@ -5,16 +5,18 @@ from zoneinfo import available_timezones
 
 # Time zones name most capitals. These are countries, states and large cities that they leave out.
 _OTHER_PLACES = """
-    argentina austria belgium china colombia denmark england finland france germany greece hungary india
-    indonesia ireland italy kenya netherlands new_zealand nigeria norway pakistan philippines scotland
-    south_africa south_korea spain sweden switzerland thailand uk ukraine united_kingdom united_states us usa
-    vietnam wales california colorado florida illinois massachusetts new_jersey ohio oregon texas virginia
-    washington abu_dhabi ankara antwerp atlanta austin bangalore barcelona beijing bengaluru birmingham bologna
-    bordeaux boston bristol brooklyn calgary cambridge cape_town chennai cologne dallas delhi edinburgh florence
-    frankfurt geneva glasgow hamburg hanoi houston hyderabad krakow kyoto las_vegas leeds liverpool lyon
-    manchester marseille miami milan minneapolis mumbai munich naples nashville new_delhi new_orleans
-    new_york_city nyc osaka ottawa oxford philadelphia pittsburgh portland porto pune rio_de_janeiro rotterdam
-    san_diego san_francisco san_jose seattle seville shenzhen stuttgart turin utrecht valencia venice wellington
+    argentina austria belgium china colombia denmark england finland france germany greece hungary
+    india indonesia ireland italy kenya netherlands new_zealand nigeria norway pakistan philippines
+    scotland south_africa south_korea spain sweden switzerland thailand uk ukraine united_kingdom
+    united_states us usa vietnam wales california colorado florida illinois massachusetts new_jersey
+    ohio oregon texas virginia washington abu_dhabi ankara antwerp atlanta austin bangalore
+    barcelona beijing bengaluru birmingham bologna bordeaux boston bristol brooklyn calgary
+    cambridge cape_town chennai cologne dallas delhi edinburgh florence frankfurt geneva glasgow
+    hamburg hanoi houston hyderabad krakow kyoto las_vegas leeds liverpool lyon manchester marseille
+    miami milan minneapolis mumbai munich naples nashville new_delhi new_orleans new_york_city nyc
+    osaka ottawa oxford philadelphia pittsburgh portland porto pune rio_de_janeiro rotterdam
+    san_diego san_francisco san_jose seattle seville shenzhen stuttgart turin utrecht valencia
+    venice wellington
 """
 _NOT_PLACES = {
     "etc",

@@ -6,20 +6,23 @@ from collections.abc import Iterator
 from backbrief._briefing.terms import terms_of, words_of
 from backbrief_worker.distil.rules.claims import Claim, Clause, alternatives
 
-_STRONGLY = r"(?:(?:really|absolutely|strongly|much|generally|usually|always|just|also|now|still|strictly) )*"
-_HABITS = alternatives("eat drink wear buy use fly drive travel watch play read book stay shop")
-_FOR = r"prefer|like|love|enjoy"
+_STRONGLY = alternatives("really absolutely strongly much generally usually always just also now still only")
+_STRONGLY = rf"(?:(?:{_STRONGLY}|strictly) )*"
+_HABITS = alternatives("eat drink consume wear buy use fly drive travel watch play read book stay shop")
+_FOR = r"prefer|like|love|enjoy|have a (?:strong )?preference for"
 _AGAINST = (
-    r"hate|dislike|detest|despise|avoid|can(?:'t|not) stand|(?:don't|do not|no longer) (?:really )?(?:like|enjoy)"
+    r"hate|dislike|detest|despise|avoid|can(?:'t|not) stand"
+    r"|(?:don't|do not|no longer) (?:really )?(?:like|enjoy)|have no interest in"
     r"|have an? (?:strong )?(?:aversion to|dislike (?:for|of))"
 )
 _TASTE = re.compile(
-    rf"I(?: {_STRONGLY}(?:(?P<against>{_AGAINST})|(?P<verb>{_FOR}|have a (?:strong )?preference for))"
+    rf"I(?: {_STRONGLY}(?:(?P<against>{_AGAINST})|(?P<verb>{_FOR}))"
     r"|(?:'m| am) (?:(?P<not_a_fan>not )?a (?:big |huge )?fan of)) (?P<object>.+)",
     re.IGNORECASE,
 )
 _HABIT = re.compile(
-    rf"I {_STRONGLY}(?P<how>never|only|always|exclusively|refuse to|(?:don't|do not|can't|cannot)(?= eat| drink))"
+    rf"I {_STRONGLY}(?P<how>never|only|always|exclusively|refuse to|(?:don't|do not|can't|cannot)"
+    r"(?= eat| drink| consume| wear| use)|strictly|won't(?= eat| drink))"
     rf" (?P<object>{_HABITS} .+)",
     re.IGNORECASE,
 )
@@ -30,15 +33,18 @@ _ORDERS = alternatives("""
     schedule send share show sign speak suggest summari[sz]e text translate use wire write
 """)
 _INSTRUCTION = re.compile(
-    rf"(?:please,? )?(?:(?:you (?:should|must) |I (?:want|need) you to )?(?P<how>always|never|(?:don't|do not) ever)"
-    rf"|(?:from now on|going forward|in (?:the )?future),?(?: please)?(?: (?P<then>always|never|only|don't|do not))?)"
+    r"(?:please,? )?(?:(?:you (?:should|must) |I (?:want|need) you to )?"
+    r"(?P<how>always|never|(?:don't|do not) ever)"
+    r"|(?:from now on|going forward|in (?:the )?future),?(?: please)?"
+    r"(?: (?P<then>always|never|only|don't|do not))?)"
     rf" (?P<object>{_ORDERS}\b.+)",
     re.IGNORECASE,
 )
 # What points at the conversation means nothing outside it.
 _POINTS_BACK = re.compile(
-    r"^(?:the|that|how|what|when|where|both|all|being able|to (?:see|hear|think|know)|seeing|hearing|having)\b"
-    r"|^(?:to |not to )?(?:\w+ ){0,2}(?:it|them|him|her|that|one|ones|there|here|'em)\b"
+    r"^(?:the|that|his|her|their|how|what|when|where|both|all (?:the|of)|being able|seeing|hearing|having)\b"
+    r"|^to (?:see|hear|think|know|help)\b|\bthat$|\b(?:about|with|of|on|in|like|for) (?:that|him|her)\b"
+    r"|^(?:to |not to )?(?:(?:\w+ )?(?:him|her|ones?|there|here|'em)\b|\w+ing that\b)"
     r"|\b(?:you|your|yours|this|these|those|option|too|them|it)\b",
     re.IGNORECASE,
 )
@@ -48,7 +54,8 @@ _ONE_OFF = re.compile(
     re.IGNORECASE,
 )
 _REASON = re.compile(
-    r",| (?:because|since|as|so|but|due to|any ?more|now|instead|these days)\b| [-\u2013\u2014]"
+    r",| (?:because|since|(?<!such )as|so|but|and (?:will|would|won)"
+    r"|due to|any ?more|now|instead|these days)\b| [-\u2013\u2014]"
 )
 _COMPARED = re.compile(r" (?:over|to|rather than) ")
 _LANGUAGE = re.compile(
@@ -85,7 +92,7 @@ def preferences_in(clause: Clause) -> Iterator[Claim]:
         prefers = "prefer" in (match["verb"] or "").lower()
         yield from _rule(text, match["object"], against=against, exclusive=prefers)
     elif (match := _HABIT.match(text)) and _stands_alone(match["object"]):
-        against = match["how"].lower() not in ("only", "always", "exclusively")
+        against = match["how"].lower() not in ("only", "always", "exclusively", "strictly")
         yield from _rule(text, match["object"], against=against, exclusive=not against)
 
 

@@ -12,12 +12,13 @@ from backbrief_worker.distil.rules.claims import Claim, Clause, alternatives
 
 _FORMS = """
     call:called check:checked complete:completed confirm:confirmed deliver:delivered deploy:deployed
-    draft:drafted email:emailed file:filed finish:finished fix:fixed follow:followed forward:forwarded
-    mail:mailed pay:paid phone:phoned post:posted prepare:prepared publish:published release:released
-    remind:reminded renew:renewed reply:replied review:reviewed send:sent share:shared ship:shipped sign:signed
-    submit:submitted text:texted update:updated upload:uploaded write:wrote write:written bring:brought
-    buy:bought visit:visited meet:met pick:picked book:booked cancel:cancelled cancel:canceled return:returned
-    get:got have:had let:let
+    draft:drafted email:emailed file:filed finish:finished fix:fixed follow:followed
+    forward:forwarded mail:mailed pay:paid phone:phoned post:posted prepare:prepared
+    publish:published release:released remind:reminded renew:renewed reply:replied review:reviewed
+    send:sent share:shared ship:shipped sign:signed submit:submitted text:texted update:updated
+    upload:uploaded write:wrote write:written bring:brought buy:bought visit:visited meet:met
+    pick:picked book:booked cancel:cancelled cancel:canceled return:returned get:got have:had
+    let:let
 """
 _BASE_OF = {past: base for base, past in (pair.split(":") for pair in _FORMS.split())}
 # A date after these is as often the date of the thing booked, so it takes "by" to make it a deadline.
@@ -27,7 +28,8 @@ _PAST = alternatives(" ".join(_BASE_OF.keys() - {"got", "had", "let"}))
 _WE = r"(?:I|we)"
 
 _PROMISE = re.compile(
-    rf"(?:{_WE}(?:'ll| will| promise to| promised to|(?:'m| am|'re| are) going to|(?P<must> (?:need|have) to| must))"
+    rf"(?:{_WE}(?:'ll| will| promise to| promised to|(?:'m| am|'re| are) going to"
+    rf"|(?P<must> (?:need|have) to| must))"
     rf"|(?P<reminder>(?:please )?remind me to))(?: (?:also|definitely|now|make sure to|be sure to))?"
     rf" (?P<action>(?(reminder)\w+|{_VERB})\b.*)",
     re.IGNORECASE,
