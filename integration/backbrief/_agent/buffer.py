@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from backbrief._agent.monitor import Monitor
 from backbrief._redis.routes import Node
 from backbrief._redis.scripts import Call
-from backbrief_config._agent import AgentSettings
+from backbrief_config import Settings
 
 
 @dataclass(slots=True, eq=False)
@@ -24,7 +24,7 @@ class Save:
 class Buffer:
     """Thread-safe, and without I/O. The waiting saves and the recent ones each keep within the bounds."""
 
-    def __init__(self, settings: AgentSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._max_saves = settings.buffer_saves
         self._max_bytes = settings.buffer_megabytes * 1e6
         self._keep_seconds = settings.resend_seconds

@@ -25,7 +25,6 @@ from backbrief._redis.inbox import check_accepted, enqueue
 from backbrief._redis.link import server_in
 from backbrief._redis.routes import Node
 from backbrief._redis.scripts import Call, Script
-from backbrief_config._agent import AgentSettings
 
 _IDENTIFY = Script("identify")
 _CALL_SECONDS = 1.0
@@ -40,12 +39,11 @@ class Outbox:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._link = client._link
-        self._limits = AgentSettings.model_validate(vars(client.settings))
         self._start_afresh()
 
     def _start_afresh(self) -> None:
         self.breaker = Breaker()
-        self._buffer = Buffer(self._limits)
+        self._buffer = Buffer(self._client.settings)
         self._blocking = BlockingLink(self._client.settings, _CALL_SECONDS)
         self._lock = threading.Lock()
         self._wake = threading.Event()
@@ -226,7 +224,7 @@ def _flush_when_this_process_exits() -> None:
 def _flush_all() -> None:
     started = time.monotonic()
     for outbox, ticket in [(outbox, outbox.hurry()) for outbox in list(_outboxes.values())]:
-        deadline = started + outbox._limits.exit_flush_seconds
+        deadline = started + outbox._client.settings.exit_flush_seconds
         while not outbox.is_flushed(ticket) and time.monotonic() < deadline:
             time.sleep(0.005)
         _report_drops(outbox._buffer.give_up(), "the process ended before Redis took them: check on Redis")

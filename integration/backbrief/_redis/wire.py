@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from contextvars import Context
-from typing import Any
+from typing import Any, cast
 
 import hiredis
 from redis import exceptions
@@ -42,6 +42,8 @@ class Wire(asyncio.Protocol):
             replyError=DefaultParser.parse_error,
             notEnoughData=_INCOMPLETE,
         )
+        self._login = b""
+        self._logins_open = 0
         self._output: list[bytes] = []
         self._unsent: list[tuple[Reply, float]] = []  # with its timeout
         self._sent: deque[tuple[Reply, float, float]] = deque()  # with its timeout and deadline
@@ -52,9 +54,11 @@ class Wire(asyncio.Protocol):
         self._excused = 0.0  # seconds that this loop, not Redis, held up replies
 
     def connect(self, dial: Callable[["Wire"], Any], login: Sequence[Command]) -> None:
-        """Calls may be sent at once: they go out behind the login."""
+        """Calls may be sent at once. They wait for the login, or they could run as another user."""
         for command in login:
             self.greet(command, self._check_login)
+        self._login, self._output = b"".join(self._output), []
+        self._logins_open = len(login)
         # In a context of its own, or the socket would keep the first caller's alive.
         self._connecting = self._loop.create_task(self._connect(dial), context=Context())
 
@@ -106,10 +110,12 @@ class Wire(asyncio.Protocol):
                 os.dup2(nothing.fileno(), socket.fileno(), inheritable=False)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = transport  # type: ignore[assignment]
+        self._transport = cast(asyncio.Transport, transport)
         self._heard = True
         if self.closed:
             transport.close()
+            return
+        self._transport.write(self._login)
         self._flush()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -141,6 +147,8 @@ class Wire(asyncio.Protocol):
     def _check_login(self, reply: Any) -> None:
         if isinstance(reply, Exception):
             self.close(reply)
+        self._logins_open -= 1
+        self._flush()
 
     def _flush(self) -> None:
         if self._unsent:
@@ -152,7 +160,7 @@ class Wire(asyncio.Protocol):
             self._unsent.clear()
             if not self._watching:
                 self._watch(now + _TICK)
-        if self._output and self._transport is not None:
+        if self._output and self._transport is not None and not self._logins_open:
             output, self._output = self._output, []
             self._transport.write(b"".join(output))
 
