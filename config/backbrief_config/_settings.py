@@ -31,7 +31,6 @@ class Settings(
         extra="ignore",
         hide_input_in_errors=True,
         populate_by_name=True,
-        use_attribute_docstrings=True,
     )
 
     if not TYPE_CHECKING:  # type checkers keep the signature that pydantic derives from the fields

@@ -1,5 +1,6 @@
 """The commands that start processes: demo, dev and worker."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +12,16 @@ from backbrief_worker.cli.terminal import say
 commands = typer.Typer()
 
 _PANEL = "Run"
+
+
+@commands.command(rich_help_panel=_PANEL)
+def demo(
+    live: Annotated[bool, typer.Option("--live", help="Use a real model, which spends tokens.")] = False,
+) -> None:
+    """Play a short story through a temporary stack, and show what the model was given."""
+    from backbrief_worker.demo.play import run_demo
+
+    run_demo(Settings(), live=live)
 
 
 @commands.command(rich_help_panel=_PANEL)
@@ -41,7 +52,13 @@ def worker(
 
     settings = Settings()
     check_redis(settings)
+    if settings.metrics_port:
+        from backbrief_worker.monitoring.prometheus import serve_metrics
+
+        serve_metrics(settings, settings.metrics_port)
 
     from backbrief_worker.pipeline.worker import run_worker
 
+    # Celery's five lines on running as root end in an option that this command does not have.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")
     run_worker(settings, pool=pool, on_ready=lambda: say(WORKER_READY))

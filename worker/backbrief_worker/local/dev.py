@@ -117,6 +117,7 @@ class _LocalStack:
         """False if told to stop meanwhile. A child that cannot start once is not tried again."""
         while not is_ready():
             if child.has_ended():
+                self._stopping.set()
                 cause = last_words[-1] if last_words else f"it {child.cause_of_death()}"
                 raise BackbriefError(f"{child.name} could not start: {cause}")
             if self._stopping.wait(_POLL_SECONDS):

@@ -1,4 +1,4 @@
-"""Reaches each part in turn, and says what to change."""
+"""Reaches each part in turn, and says what to change. A library is imported only if its part is in use."""
 
 import asyncio
 import os
@@ -7,7 +7,6 @@ from contextlib import closing
 from difflib import get_close_matches
 from importlib.metadata import version
 
-import openai
 from dotenv import dotenv_values
 from packaging.version import Version
 
@@ -17,12 +16,11 @@ from backbrief._records.queries import Inspect
 from backbrief._redis.blocking import BlockingLink, address_of
 from backbrief_config import Settings
 from backbrief_worker.cli.terminal import counted
-from backbrief_worker.embedding.encoder import open_encoder
 from backbrief_worker.monitoring.checks import Check
 from backbrief_worker.monitoring.redis_checks import check_broker, check_redis_nodes
 from backbrief_worker.monitoring.status import read_status
 from backbrief_worker.pipeline.heartbeat import live_workers
-from backbrief_worker.qdrant import edge, server
+from backbrief_worker.qdrant import edge
 
 _OLDEST_QDRANT = Version("1.19")  # for term weights within one space
 _TIMEOUT_SECONDS = 10
@@ -85,6 +83,8 @@ def _check_qdrant(settings: Settings) -> Iterator[Check]:
         else:
             yield Check("warn", "Qdrant", "embedded, and only a worker can open it: start one")
         return
+    from backbrief_worker.qdrant import server
+
     with closing(server.connect(settings, _TIMEOUT_SECONDS)) as client, server.explained(client):
         found = Version(client.info().version)
         exists = client.collection_exists(settings.qdrant_collection)
@@ -102,6 +102,8 @@ def _check_embedder(settings: Settings) -> Iterator[Check]:
     if inspected := _ask_worker(settings):
         name, stored = inspected
     else:
+        from backbrief_worker.embedding.encoder import open_encoder
+
         encoder = open_encoder(settings)
         encoder.encode_query("a word to embed")
         name, stored = encoder.name, _stored_embedders(settings)
@@ -123,6 +125,8 @@ def _check_llm(settings: Settings) -> Iterator[Check]:
         return
     if key is None and settings.llm_base_url is None:
         raise BackbriefError("BACKBRIEF_LLM_MODEL is set without a key: set OPENAI_API_KEY")
+    import openai
+
     client = openai.OpenAI(
         base_url=settings.llm_base_url,
         api_key=key.get_secret_value() if key else "none",
@@ -165,6 +169,8 @@ def _ask_worker(settings: Settings) -> tuple[str, list[str]] | None:
 def _stored_embedders(settings: Settings) -> list[str]:
     if settings.qdrant_url is None:
         return edge.stored_embedders(settings.data_dir / "qdrant")
+    from backbrief_worker.qdrant import server
+
     collection = settings.qdrant_collection
     with closing(server.connect(settings, _TIMEOUT_SECONDS)) as client, server.explained(client):
         return server.stored_embedders(client, collection) if client.collection_exists(collection) else []

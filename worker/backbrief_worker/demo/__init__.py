@@ -1,0 +1,1 @@
+"""`backbrief demo`: a short story, played through the real stack."""
