@@ -37,6 +37,17 @@ def explain(error: Exception, settings: Settings) -> BackbriefError:
         return Unavailable(f"Redis at {address} refused the login: check the password in BACKBRIEF_REDIS_URL")
     if isinstance(error, exceptions.OutOfMemoryError):
         return Refused(f"Redis at {address} is at its maxmemory: raise it, or let the workers drain it")
+    if isinstance(error, exceptions.BusyLoadingError):
+        return Unavailable(f"Redis at {address} is still loading its data: wait for it")
+    if isinstance(error, exceptions.AskError) and not settings.redis_cluster:
+        return Unavailable(f"Redis at {address} is a node of a cluster: set BACKBRIEF_REDIS_CLUSTER=true")
+    if "Cluster mode is not enabled" in str(error) or "cluster support disabled" in str(error):
+        return Unavailable(f"Redis at {address} is no cluster: unset BACKBRIEF_REDIS_CLUSTER")
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        return Unavailable(
+            f"Redis at {address} has a certificate that is not trusted for that name: "
+            "add ?ssl_ca_certs=FILE to BACKBRIEF_REDIS_URL"
+        )
     if isinstance(error, _OUTAGES) or str(error).startswith(("BUSY", "MISCONF")):
         cause = str(error).rstrip(".") or type(error).__name__
         return Unavailable(

@@ -13,9 +13,8 @@ from typing import Any
 import msgspec
 from celery import bootsteps
 
-from backbrief._errors import BackbriefError
-from backbrief._records.base import digest, utc_now
-from backbrief_config import Settings
+from backbrief._errors import BackbriefError, Unavailable
+from backbrief._records.base import utc_now
 from backbrief_worker.distil.stage import describe_distiller
 from backbrief_worker.pipeline.causes import cause_of
 from backbrief_worker.pipeline.dispatcher import Dispatcher
@@ -23,19 +22,27 @@ from backbrief_worker.pipeline.heartbeat import HEARTBEAT_SECONDS, WorkerInfo, b
 from backbrief_worker.pipeline.jobs import QUEUE_OF, Job, run_job
 from backbrief_worker.pipeline.query_server import QUERY_THREADS, serve_queries
 from backbrief_worker.pipeline.soft_limit import enforce_soft_limit
+from backbrief_worker.pipeline.start_checks import check_pool, refuse_second_record, store_identity
 from backbrief_worker.pipeline.tickets import Tickets
 from backbrief_worker.services import process_services
 
 JOB_TASK = "backbrief.job"
 _BROKER_REST_SECONDS = 5
+_FIRST_CONNECTION_SECONDS = 3
 
 logger = logging.getLogger(__name__)
 
 
-def store_identity(settings: Settings) -> str:
-    if settings.qdrant_url:
-        return digest(settings.qdrant_url, settings.qdrant_collection)
-    return digest(settings.data_dir.resolve())
+class Consuming(bootsteps.StartStopStep):
+    """A step of Celery's consumer, which tells `Background` whether messages would be received."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, parent: Any) -> None:
+        parent.controller.backbrief_consuming.set()
+
+    def stop(self, parent: Any) -> None:
+        parent.controller.backbrief_consuming.clear()
 
 
 class Background(bootsteps.StartStopStep):
@@ -48,8 +55,17 @@ class Background(bootsteps.StartStopStep):
         self._app = parent.app
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
+        self._own_jobs: list[threading.Thread] = []
+        self._consuming = parent.backbrief_consuming = threading.Event()
         self._broker_rests_until = 0.0
         self._on_ready: Callable[[], None] | None = options.get("on_ready")
+        try:
+            services = process_services()
+            check_pool(services.settings, parent.pool_cls.__module__)
+            with suppress(Unavailable):  # Celery's own command waits for Redis
+                refuse_second_record(services)
+        except BackbriefError as error:
+            raise SystemExit(f"error: {error}") from None
 
     def start(self, parent: Any) -> None:
         services = process_services()
@@ -57,7 +73,7 @@ class Background(bootsteps.StartStopStep):
         dispatcher = Dispatcher(services, Tickets(services.settings, parent.concurrency, queues), self._send)
         self._stopping.clear()
         self._threads = [
-            self._thread("dispatcher", lambda: dispatcher.run(self._stopping)),
+            self._thread("dispatcher", lambda: self._dispatch(dispatcher)),
             self._thread("heartbeat", lambda: self._beat(queues)),
         ]
         for _ in range(QUERY_THREADS):
@@ -72,6 +88,8 @@ class Background(bootsteps.StartStopStep):
         self._stopping.set()
         for thread in self._threads:
             thread.join(timeout=2)
+        for thread in self._own_jobs:
+            thread.join()
 
     terminate = close
 
@@ -80,14 +98,21 @@ class Background(bootsteps.StartStopStep):
         thread.start()
         return thread
 
+    def _dispatch(self, dispatcher: Dispatcher) -> None:
+        self._consuming.wait(_FIRST_CONNECTION_SECONDS)  # a full Redis refuses the consumer for good
+        dispatcher.run(self._stopping)
+
     def _announce_ready(self, dispatcher: Dispatcher) -> None:
         dispatcher.ready.wait()
         if self._on_ready:
             self._on_ready()
 
     def _send(self, job: Job) -> None:
-        """A broker that is full or down must not stop the inboxes from draining."""
-        if time.monotonic() >= self._broker_rests_until:
+        """A broker that is full or down must not stop the inboxes from draining.
+
+        Nor must Celery's consumer, which waits up to 30 seconds before it tries a broker again.
+        """
+        if self._consuming.is_set() and time.monotonic() >= self._broker_rests_until:
             try:
                 message = msgspec.to_builtins(job)
                 self._app.send_task(JOB_TASK, (message,), queue=QUEUE_OF[job.work], retry=False)
@@ -95,7 +120,8 @@ class Background(bootsteps.StartStopStep):
             except Exception as error:
                 logger.warning("broker_refused cause=%s", cause_of(error))
                 self._broker_rests_until = time.monotonic() + _BROKER_REST_SECONDS
-        self._thread("job", lambda: run_job(process_services(), job))
+        running = [thread for thread in self._own_jobs if thread.is_alive()]
+        self._own_jobs = [*running, self._thread("job", lambda: run_job(process_services(), job))]
 
     def _beat(self, queues: tuple[str, ...]) -> None:
         services = process_services()

@@ -9,8 +9,10 @@ from kombu import Queue
 
 from backbrief._errors import BackbriefError
 from backbrief_config import Settings
-from backbrief_worker.pipeline.background import JOB_TASK, Background
+from backbrief_worker.pipeline.admission import admit
+from backbrief_worker.pipeline.background import JOB_TASK, Background, Consuming
 from backbrief_worker.pipeline.jobs import Job, run_job
+from backbrief_worker.pipeline.noise import quieten_logs
 from backbrief_worker.refresh.tasks import beat_schedule
 from backbrief_worker.services import configure, process_services
 
@@ -19,6 +21,7 @@ QUEUES = ("index", "distil", "batch")
 
 def create_app(settings: Settings) -> Celery:
     configure(settings)
+    quieten_logs()
     app = Celery("backbrief", broker=_broker_url(settings))
     app.conf.update(
         task_queues=[Queue(name, routing_key=name) for name in QUEUES],
@@ -42,8 +45,9 @@ def create_app(settings: Settings) -> Celery:
         beat_schedule=beat_schedule(settings),
     )
     app.steps["worker"].add(Background)
+    app.steps["consumer"].add(Consuming)
 
-    @app.task(name=JOB_TASK, shared=False)
+    @app.task(name=JOB_TASK, shared=False, Strategy=staticmethod(admit))
     def job(message: dict[str, Any]) -> None:
         run_job(process_services(), msgspec.convert(message, Job))
 

@@ -13,6 +13,7 @@ from redis.client import PubSub
 from backbrief._redis.keys import PARTITIONS, WAKE_CHANNEL, partition_of
 from backbrief_worker.pipeline.causes import cause_of
 from backbrief_worker.pipeline.jobs import QUEUE_OF, Job, Notice, Work
+from backbrief_worker.pipeline.recovery import RestartWatch
 from backbrief_worker.pipeline.schedule import LISTS, Listed, Schedule
 from backbrief_worker.pipeline.tickets import Tickets
 from backbrief_worker.relearn.queue import relearn_is_due
@@ -32,6 +33,7 @@ class Dispatcher:
         self._tickets = tickets
         self._send = send
         self._schedule = Schedule(self._link, services.settings.lease_seconds)
+        self._restarts = RestartWatch(self._link)
         # An LLM call is slow, so spaces that wait for one are spread over tasks.
         distil_spaces = 1 if services.settings.llm_model else 32
         self._spaces_a_task: dict[Listed, int] = {"live": 32, "batch": 32, "distil": distil_spaces}
@@ -59,6 +61,7 @@ class Dispatcher:
 
     def _dispatch(self) -> None:
         if time.monotonic() >= self._next_sweep:
+            self._restarts.look()
             self._schedule.doubt(range(PARTITIONS))
             self._next_sweep = time.monotonic() + SWEEP_SECONDS
         if not any(map(self._tickets.is_free, set(QUEUE_OF.values()))):

@@ -1,8 +1,9 @@
 """What one Celery task does."""
 
 import logging
+import os
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import nullcontext, suppress
 from typing import Literal, assert_never
 
@@ -34,7 +35,8 @@ QUEUE_OF: dict[Work, Queue] = {
 logger = logging.getLogger(__name__)
 
 # Suspects take turns, so that an event that kills the process is not counted against its neighbours.
-_suspect_turn = threading.Lock()
+# One for each process, as a pool's child may be forked while its parent holds it.
+_suspect_turns: dict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 class Job(Record, frozen=True, kw_only=True):
@@ -62,7 +64,7 @@ def run_job(services: Services, job: Job) -> None:
     try:
         with (
             repeating(lambda: _announce(services, still_running), services.settings.lease_seconds / 3),
-            _suspect_turn if job.suspect else nullcontext(),
+            _suspect_turns[os.getpid()] if job.suspect else nullcontext(),
         ):
             counts.update(_do(services, job))
     except Exception as error:

@@ -1,20 +1,38 @@
-"""Brings a new or wiped Redis level with Qdrant."""
+"""Brings a Redis that is new, wiped or restarted level with Qdrant."""
 
 import time
 from collections.abc import Sequence
 from itertools import islice
 from uuid import uuid4
 
+from backbrief._redis.blocking import BlockingLink
 from backbrief._redis.keys import partition_key, space_key
 from backbrief._redis.scripts import Call, Script
+from backbrief_worker.pipeline.nodes import primaries
 from backbrief_worker.qdrant.archive import PAGE_POINTS, scan_heads
 from backbrief_worker.services import Services
 
+_SERVER = Script("recovery_server", __package__)
 _BEGIN = Script("recovery_begin", __package__)
 _SPACE = Script("recovery_space", __package__)
 _END = Script("recovery_end", __package__)
 
 _TASK_SECONDS = 2
+
+
+class RestartWatch:
+    """A Redis that restarted or failed over may have lost commits, so its partitions are recovered again."""
+
+    def __init__(self, link: BlockingLink) -> None:
+        self._link = link
+        self._seen: dict[int, str] = {}
+
+    def look(self) -> None:
+        nodes = primaries(self._link, "server")
+        servers = {n: str(node.info.get("run_id")) for node in nodes for n in node.partitions}
+        unnoted = [n for n, server in servers.items() if self._seen.get(n) != server]
+        self._link.call_all([Call(_SERVER, partition_key(n), (servers[n],)) for n in unnoted])
+        self._seen = servers
 
 
 def recover_partitions(services: Services, partitions: Sequence[int]) -> None:
@@ -25,7 +43,8 @@ def recover_partitions(services: Services, partitions: Sequence[int]) -> None:
         if token is None:
             continue
         calls = (
-            Call(_SPACE, space_key(space), (head.version,)) for space, head in scan_heads(store, partition)
+            Call(_SPACE, space_key(space), (head.version, head.forgotten))
+            for space, head in scan_heads(store, partition)
         )
         while page := list(islice(calls, PAGE_POINTS)):
             services.redis.call_all(page)

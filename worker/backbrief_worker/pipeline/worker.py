@@ -4,12 +4,10 @@ import os
 import socket
 from collections.abc import Callable
 
-from backbrief._errors import BackbriefError
 from backbrief_config import Settings
 from backbrief_worker.distil.stage import describe_distiller
-from backbrief_worker.pipeline.background import store_identity
 from backbrief_worker.pipeline.celery_app import create_app
-from backbrief_worker.pipeline.heartbeat import live_workers
+from backbrief_worker.pipeline.start_checks import check_pool, refuse_second_record
 from backbrief_worker.services import Services, process_services
 
 
@@ -17,12 +15,11 @@ def run_worker(
     settings: Settings, *, pool: str = "threads", on_ready: Callable[[], None] | None = None
 ) -> None:
     """Returns after SIGTERM or SIGINT, once the tasks in hand are done."""
-    if pool == "prefork" and not settings.qdrant_url:
-        raise BackbriefError("embedded Qdrant admits one process: use threads, or set BACKBRIEF_QDRANT_URL")
+    check_pool(settings, pool)
     app = create_app(settings)
     services = process_services()
     try:
-        _refuse_second_record(services)
+        refuse_second_record(services)
         _introduce(services)
         worker = app.Worker(
             hostname=f"backbrief-{os.getpid()}@{socket.gethostname()}",
@@ -40,17 +37,6 @@ def run_worker(
         services.close()
     if worker.exitcode:
         raise SystemExit(worker.exitcode)
-
-
-def _refuse_second_record(services: Services) -> None:
-    """Two workers with a record each would split every space between them."""
-    identity, embedded = store_identity(services.settings), not services.settings.qdrant_url
-    for other in live_workers(services.redis):
-        if other.store != identity and (embedded or other.embedded):
-            raise BackbriefError(
-                f"a worker on this Redis (process {other.pid} on {other.host}) uses another Qdrant: "
-                "stop it, or give all workers one BACKBRIEF_QDRANT_URL"
-            )
 
 
 def _introduce(services: Services) -> None:

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
@@ -68,10 +68,14 @@ class _Pass:
             self._services.store.write(writes)
 
     def _commit(self, plans: list[Plan]) -> None:
-        for plan in plans:
-            for call in plan.before_commit:
-                self._services.redis.call(call)
-        committed = self._call_patiently([plan.commit for plan in plans])
+        def commit() -> list[Any]:
+            # A Redis that restarts may lose what came before, so all of it is sent again.
+            for plan in plans:
+                for call in plan.before_commit:
+                    self._services.redis.call(call)
+            return self._services.redis.call_all([plan.commit for plan in plans])
+
+        committed = self._patiently(commit)
         for plan, is_committed in zip(plans, committed, strict=True):
             if is_committed:
                 del self._held[plan.lease.space]
@@ -93,13 +97,16 @@ class _Pass:
         del self._held[lease.space]
 
     def _call_patiently(self, calls: Sequence[Call]) -> list[Any]:
+        return self._patiently(lambda: self._services.redis.call_all(calls))
+
+    def _patiently(self, attempt: Callable[[], list[Any]]) -> list[Any]:
         """Rides out a restart of Redis. Only for calls that are safe to repeat."""
         deadline = time.monotonic() + self._services.settings.lease_seconds
         while time.monotonic() < deadline:
             with suppress(Unavailable):
-                return self._services.redis.call_all(calls)
+                return attempt()
             time.sleep(0.1)
-        return self._services.redis.call_all(calls)
+        return attempt()
 
     @contextmanager
     def _released_on_error(self, leases: Sequence[Lease]) -> Iterator[None]:

@@ -1,9 +1,17 @@
 #!lua flags=allow-oom
 -- Tells Redis of a space that Qdrant holds, and queues the rebuild of its cache.
--- KEYS[1] the space    ARGV its head's version
+-- KEYS[1] the space    ARGV its head's version, and when it was last forgotten
 --#include keys
 --#include clock
 --#include due
-if redis.call('HGET', state, 'synced') == ARGV[1] then return end
+local synced, forgotten = unpack(redis.call('HMGET', state, 'synced', 'forgotten'))
+if synced == ARGV[1] then return end
+if tonumber(ARGV[2]) > tonumber(forgotten or 0) then
+  -- Redis has lost a forget, so what it holds of the space must not be read again.
+  redis.call('UNLINK', space_key('index'), space_key('failed'))
+  redis.call('SREM', partition_key('failing'), space)
+  redis.call('HDEL', state, 'standing')
+end
 redis.call('HSET', state, 'recovering', 1)
-mark_due('batch')
+-- A cache that is out of date may hold deleted text, so it goes ahead of those that are only missing.
+mark_due(synced and 'live' or 'batch')

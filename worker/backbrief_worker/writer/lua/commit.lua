@@ -10,6 +10,8 @@
 --#include mailbox
 if not holds_lease(ARGV[1]) then return 0 end
 local commit, now = cjson.decode(ARGV[2]), now_ms()
+-- A Redis that restarted may have kept the lease and lost a part of the staged index.
+if commit.staged and redis.call('HLEN', space_key('staging')) ~= commit.staged then return 0 end
 local index, last_put = space_key('index'), 3 + 2 * commit.puts
 
 -- Lua's stack holds about 8,000 values.
