@@ -1,9 +1,10 @@
 """Decides which of the lines that Redis returned go into a briefing."""
 
+from datetime import date
 from itertools import zip_longest
 
 from backbrief._briefing.briefing import Briefing, Line
-from backbrief._briefing.lines import OVERDUE, line_of
+from backbrief._briefing.lines import due_mark, line_of, local_day
 from backbrief._briefing.parts import PART_CHARS, checksum, place_of
 from backbrief._briefing.query import Found, Query
 from backbrief._briefing.ranking import Match, rank
@@ -100,7 +101,7 @@ class _Recall:
             if memory.id in self._ids or (said := checksum(memory.text)) in self._checksums:
                 continue
             if min(len(memory.text), PART_CHARS) < self.block.room - keep_free:
-                text = line_of(memory, utc_now().date() if memory.due else None)
+                text = line_of(memory, local_day(utc_now(), memory.timezone) if memory.due else None)
                 line = Line(text=text, kind=memory.kind, id=memory.id, why="just saved")
                 if text in self._lines or self._add(line, memory.at.timestamp(), place_of(memory), keep_free):
                     self._checksums.add(said)
@@ -143,8 +144,8 @@ class _Recall:
                 continue
             if entry.conversation in hidden_conversations:
                 continue
-            if entry.due and entry.due < utc_now().toordinal():
-                text += OVERDUE
+            if entry.due:
+                text += due_mark(date.fromordinal(entry.due), local_day(utc_now(), entry.timezone))
             if block.add(Line(text, entry.kind, memory_id, why, relevance), at, entry.place):
                 checksums.add(entry.checksum)
 

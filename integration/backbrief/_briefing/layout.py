@@ -45,7 +45,8 @@ class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     conversation: int  # a checksum of its name
     speaker: int  # the key of the speaker's first name, or 0
     prior: int  # in hundredths
-    # These are left out where they are 0.
+    # These are left out where they do not apply.
     due: int = 0  # the ordinal of an open commitment's due date
+    timezone: str | None = None  # where that date is counted
     terms: int = 0  # how many a pattern or a lesson has
     used: int = 0  # when a pattern or a lesson was last repeated

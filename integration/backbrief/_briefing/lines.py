@@ -1,13 +1,12 @@
 """The one line that stands for a memory in a briefing."""
 
 import re
-from datetime import date
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from backbrief._records.memories import MemoryRecord
 
 FENCE = "memory"
-OVERDUE = " [overdue]"
 
 _TEXT_CHARS = 700
 _TASK_CHARS = 200
@@ -35,14 +34,18 @@ def flatten(text: str, limit: int = _TEXT_CHARS) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def day_of(memory: MemoryRecord) -> date:
-    """The date on the speaker's own calendar."""
-    if memory.timezone:
+def local_day(moment: datetime, timezone: str | None) -> date:
+    if timezone:
         try:
-            return memory.at.astimezone(ZoneInfo(memory.timezone)).date()
+            return moment.astimezone(ZoneInfo(timezone)).date()
         except (KeyError, ValueError, OSError, OverflowError):
             pass  # a zone that this machine does not know must not cost the line
-    return memory.at.date()
+    return moment.date()
+
+
+def day_of(memory: MemoryRecord) -> date:
+    """The date on the speaker's own calendar."""
+    return local_day(memory.at, memory.timezone)
 
 
 def open_due_date(memory: MemoryRecord) -> date | None:
@@ -50,7 +53,7 @@ def open_due_date(memory: MemoryRecord) -> date | None:
 
 
 def line_of(memory: MemoryRecord, today: date | None = None) -> str:
-    """`2025-03-01 Ana: text`. A commitment is marked overdue only when `today` is given."""
+    """`2025-03-01 Ana: text`. A commitment is marked due or overdue only when `today` is given."""
     notes = [] if memory.current else ["outdated, no longer holds"]
     text = flatten(memory.text, _OUTPUT_CHARS if memory.kind == "pattern" else _TEXT_CHARS)
     if memory.kind == "commitment":
@@ -67,7 +70,11 @@ def line_of(memory: MemoryRecord, today: date | None = None) -> str:
         notes.append(f"seen {times} times")
     line = f"{day_of(memory)} {_who(memory)}" + (f" ({', '.join(notes)})" if notes else "") + f": {text}"
     due = open_due_date(memory)
-    return line + OVERDUE if today and due and due < today else line
+    return line + due_mark(due, today) if due and today else line
+
+
+def due_mark(due: date, today: date) -> str:
+    return " [overdue]" if due < today else " [due today]" if due == today else ""
 
 
 def _who(memory: MemoryRecord) -> str:

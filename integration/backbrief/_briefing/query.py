@@ -10,7 +10,7 @@ import msgspec
 from backbrief._briefing.briefing import State
 from backbrief._briefing.layout import Entry
 from backbrief._briefing.parts import PART_CHARS, checksum, parts_of
-from backbrief._briefing.terms import dates_named, key_of, task_term, terms_in, words_of
+from backbrief._briefing.terms import dates_named, key_of, task_term, terms_in, terms_of, words_of
 from backbrief._errors import Unavailable
 from backbrief._records.standing import StandingLine
 from backbrief._redis.keys import space_key
@@ -25,6 +25,14 @@ _MAX_HELD_MATCHES = 40
 _HELD_LINE_CHARS = 60
 _MAX_PATTERNS = 100
 _MAX_BUDGET_CHARS = 1_000_000
+
+# These can matter in a question, but a message of nothing else asks for nothing.
+_SMALL_TALK = frozenset(
+    terms_of(
+        "afternoon ahead alright awesome cheers continue cool evening fine go good got great haha hmm later "
+        "lol lot morning next nice night nope perfect right see sorry sounds today welcome well"
+    )
+)
 
 _READ = Script("read")
 _OPTIONS = struct.Struct(">IIBB")
@@ -97,6 +105,8 @@ def message_terms(message: str) -> list[str]:
         message = f"{message[:_END_CHARS]} {message[-_END_CHARS:]}"
     words = words_of(message)
     terms = terms_in(words) + dates_named(message, words)
+    if _SMALL_TALK.issuperset(terms):
+        return []
     if len(distinct := list(dict.fromkeys(terms))) <= MAX_TERMS:
         return distinct
     last = list(dict.fromkeys(reversed(terms)))[: MAX_TERMS // 2]

@@ -33,6 +33,7 @@ def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
         conversation=checksum(memory.conversation or ""),
         speaker=key_of(speaker[0]) if speaker else 0,
         prior=round(100 * _prior(memory)),
+        timezone=memory.timezone if due else None,
         terms=len(set(terms)) if is_advice else 0,
         due=due.toordinal() if due else 0,
         used=int(memory.last_at.timestamp()) if is_advice and memory.last_at else 0,

@@ -9,10 +9,9 @@ local KEY_FLAG, ENTRY_HEAD, SCORE_STEPS, SAME_TASK = 0x80000000, '>xxI4xI4xd', 1
 
 local UNSEEN_MEMORIES = 200 -- added to a space's size, so that a new space's scores compare with others'
 local MIN_IDF, MAX_IDF = 1.2, 6
-local SURE_SCORE, SURE_SHARE, LEAST_CONFIDENCE = 10, 0.6, 0.5
+local WEAK_SCORE, WEAK_SHARE, SURE_SCORE, SURE_SHARE = 5, 0.3, 12, 0.55
 local MIN_SHARE_OF_BEST, MIN_SCORE = 0.08, 2
 local CHARS_A_CANDIDATE, MAX_CANDIDATES, ADVICE_CANDIDATES = 130, 256, 12
-local SEEDS_A_CANDIDATE = 1
 local SHARES = {0.15, 0.3, 1, 0.5, 0.25} -- of a turn's score, for the two before it, itself and the next two
 local BINS = 64
 
@@ -172,12 +171,12 @@ local function select_said(index, said, scores, asked, query, thorough)
   end
   -- A message whose best match is weak, and covers little of it, gets few lines or none.
   local best = highest(said, scores, math.huge)
-  local confidence = min(best / min(SURE_SCORE, SURE_SHARE * asked + 1e-9), 1)
-  local share = (confidence - LEAST_CONFIDENCE) / (1 - LEAST_CONFIDENCE)
-  if share <= 0 then return {}, scores end
-  local wanted = min(query.budget / CHARS_A_CANDIDATE + 8, MAX_CANDIDATES) * share * share
+  local weak, sure = min(WEAK_SCORE, WEAK_SHARE * asked), min(SURE_SCORE, SURE_SHARE * asked)
+  if best <= weak then return {}, scores end
+  local confidence = min((best - weak) / (sure - weak), 1)
+  local wanted = 2 + min(query.budget / CHARS_A_CANDIDATE + 6, MAX_CANDIDATES) * confidence * confidence
   local least = max(best * MIN_SHARE_OF_BEST, min(MIN_SCORE, best / 4))
-  local near, lifted = lend(strongest(said, scores, least, best, wanted * SEEDS_A_CANDIDATE), scores)
+  local near, lifted = lend(strongest(said, scores, least, best, wanted * 1.25), scores)
   local numbers = strongest(near, lifted, least, best, wanted)
   return thorough and distinct(index, numbers, lifted, query.project) or numbers, lifted
 end
