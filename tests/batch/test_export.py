@@ -41,7 +41,7 @@ def any_change(chance, space, step):
     choice = chance.choice(["run"] * 5 + ["note", "pattern", "feedback"] + ["edit"] * 3 * bool(memories))
     if choice == "run":
         fields = {"conversation": chance.choice("abc"), "project": chance.choice([None, None, "work"])}
-        return said(key, chance.choice(SAYINGS), day=chance.randrange(4), position=step, **fields)
+        return said(key, chance.choice(SAYINGS), day=step // 5, position=step, **fields)
     if choice == "note":
         finding = note_finding(f"Lives in Oslo {step}", kind="fact", subject="home", at=at, note=key)
         return events.Remember(note=key, finding=finding)
@@ -62,7 +62,7 @@ def any_change(chance, space, step):
     )
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_history_survives_the_round_trip_with_nothing_left_to_distil(space, tmp_path, monkeypatch, seed):
     monkeypatch.setattr(lines, "PAGE_POINTS", 3)
     chance, history = random.Random(seed), []

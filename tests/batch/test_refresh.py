@@ -77,8 +77,8 @@ def test_a_tick_costs_the_same_however_many_spaces_are_not_due(space, promise):
 def test_a_refresh_that_always_fails_keeps_the_briefing_and_piles_nothing_up(
     space, promise, llm, monkeypatch, retention_days
 ):
-    promise(-1)
     space.drain(said("old", "I live in Lisbon."))
+    promise(-1)
     good, settings = space.briefing("Where do I live?").text, space.services.settings
     settings.llm_model, settings.llm_base_url, settings.retention_days = "stand-in", llm.url, retention_days
     monkeypatch.setattr(cache, "standing_of", lambda *_: 1 / 0)

@@ -9,7 +9,7 @@ from backbrief_worker.importing.entries import Problem
 from backbrief_worker.importing.feeder import Feeder
 from backbrief_worker.importing.sources import Source
 
-_NOUNS = {SaveRun: "run", Remember: "note", GiveFeedback: "score"}
+_NOUNS: dict[type, str] = {SaveRun: "run", Remember: "note", GiveFeedback: "score"}
 _MAX_SPACES_COUNTED = 10_000  # keeps the memory flat however many spaces a file has
 _PROGRESS_EVERY = 100
 
@@ -37,7 +37,9 @@ def run_import(
             continue
         if feeder:
             feeder.add(result)
-        report.events[_NOUNS[type(result.change)]] += 1
+        if (noun := _NOUNS.get(type(result.change))) is None:
+            continue
+        report.events[noun] += 1
         if len(report.labels) < _MAX_SPACES_COUNTED:
             report.labels.add(result.label)
         elif result.label not in report.labels:

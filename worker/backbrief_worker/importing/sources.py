@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from backbrief._errors import BackbriefError
+from backbrief._records.events import Rebuild, SaveRun
 from backbrief_worker.importing.chats import read_chat
 from backbrief_worker.importing.documents import read_documents
 from backbrief_worker.importing.entries import BadRecord, Entry, Options, Problem, quoted
@@ -22,6 +23,7 @@ from backbrief_worker.importing.sessions import SQLITE_MAGIC, read_sessions
 
 STANDARD_INPUT = Path("-")
 
+_SPACES_HELD = 1000
 _GZIP_MAGIC = b"\x1f\x8b"
 _OTHER_ARCHIVES = (b"PK\x03\x04", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
@@ -57,6 +59,7 @@ class Source:
         self._raw: _Peeked | None = None
         self._size = 0
         self._derived = 0
+        self._shuffled: set[str] = set()
 
     @property
     def share_read(self) -> float | None:
@@ -71,16 +74,24 @@ class Source:
             for result in self._read():
                 entries += isinstance(result, Entry)
                 yield result
+                if len(self._shuffled) > _SPACES_HELD:
+                    yield from self._rebuilds()
         except OSError as error:
             raise BackbriefError(
                 f"cannot read {quoted(str(self._path))}: {error.strerror or error}"
             ) from None
+        yield from self._rebuilds()
         if self._derived and not entries:
             yield Problem(
                 "the file",
                 "it holds only an export's memories, which follow from its runs and notes: "
                 "import the whole export",
             )
+
+    def _rebuilds(self) -> Iterator[Entry]:
+        """An export's runs come in no order, and recall needs each turn beside those said around it."""
+        while self._shuffled:
+            yield Entry(self._shuffled.pop(), Rebuild())
 
     def _read(self) -> Iterator[Entry | Problem]:
         self._size = self._path.stat().st_size if self._path != STANDARD_INPUT and self._path.is_file() else 0
@@ -147,6 +158,7 @@ class Source:
         if is_export_line(fields):
             entries = read_export_line(fields, options)
             self._derived += not entries
+            self._shuffled.update(entry.label for entry in entries if isinstance(entry.change, SaveRun))
             return entries
         if "messages" in fields:
             return read_chat(fields, options)
