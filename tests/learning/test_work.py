@@ -65,6 +65,16 @@ def test_a_run_that_did_not_end_well_is_no_pattern_whatever_its_score(outcome):
     assert learned(run(TASK, "half", outcome=outcome, score=10), kind="pattern") == []
 
 
+def test_asking_for_details_is_neither_a_pattern_nor_a_lesson():
+    asked = [run(TASK, "Sure. Could you please provide the file?", score=score) for score in (0, 10)]
+    assert [memory.kind for memory in learned(*asked)] == ["episode", "episode"]
+
+
+def test_a_conversations_bad_score_is_one_lesson_and_not_one_for_each_step():
+    steps = [run(f"Write part {n}", "Here.", score=0, conversation="c", position=n) for n in range(3)]
+    assert [lesson.task for lesson in learned(*steps, kind="lesson")] == ["Write part 0"]
+
+
 def test_no_pattern_is_offered_before_a_judge_could_object():
     assert findings_of(run(TASK, "Done"), None, ()) == []
 

@@ -18,6 +18,9 @@ from backbrief._redis.keys import space_key
 from backbrief._redis.scripts import Call, Script
 from backbrief_config import Settings
 
+# After this many bad answers or dead workers, each run is read alone, to find the one at fault.
+ATTEMPTS_TOGETHER = 2
+
 # These bound one script call, and what a task holds in memory.
 _MAX_CONVERSATIONS = 64
 _MAX_RUNS = 256
@@ -33,6 +36,7 @@ class Report(Record, frozen=True, kw_only=True):
     bulk: bool  # too many readings to have come from a live conversation
     done: dict[str, list[str]] | None = None  # by conversation: runs that were read, set aside or are gone
     failed: list[str] | None = None  # runs that have used up an attempt
+    alone: str | None = None  # the run that is about to be read alone
     finished: list[str] | None = None  # conversations of which all that was taken is done
     renew_ms: int | None = None  # None gives the lease back
     cause: str | None = None  # why work is left, for `wait` to name
@@ -53,6 +57,10 @@ class Taken:
     ) -> Call:
         """Keeps the lease. The reply is false if it was lost."""
         return self._report(readings, done=done, finished=list(finished), renew_ms=_lease_ms(self.settings))
+
+    def suspicion(self, run: str) -> Call:
+        """Should the worker die before its next report, that counts against this run."""
+        return self._report((), alone=run, renew_ms=_lease_ms(self.settings))
 
     def completion(self, readings: Sequence[Reading]) -> Call:
         return self._report(readings, done=self.conversations, finished=list(self.conversations))
@@ -79,7 +87,7 @@ class Taken:
 def take(link: BlockingLink, settings: Settings, spaces: Sequence[str]) -> list[Taken]:
     """Leaves out the spaces that another task holds, or in which nothing is due."""
     token, made = secrets.token_hex(8), microseconds_now()
-    arguments = (token, _lease_ms(settings), _MAX_CONVERSATIONS, _MAX_RUNS)
+    arguments = (token, _lease_ms(settings), _MAX_CONVERSATIONS, _MAX_RUNS, ATTEMPTS_TOGETHER)
     replies = link.call_all([Call(_TAKE, space_key(space), arguments) for space in spaces])
     taken = []
     for space, reply in zip(spaces, replies, strict=True):

@@ -15,15 +15,15 @@ from backbrief_config import Settings
 from backbrief_worker.distil.conversation import batches_of, order_of_run, read_batch, with_readings
 from backbrief_worker.distil.errors import Postponed
 from backbrief_worker.distil.known import known_to
-from backbrief_worker.distil.queue import Taken, renewed, take
+from backbrief_worker.distil.queue import ATTEMPTS_TOGETHER, Taken, renewed, take
 from backbrief_worker.pipeline.causes import cause_of
 from backbrief_worker.pipeline.failures import Failure, set_aside
 from backbrief_worker.services import Services
 
 _log = logging.getLogger(__name__)
 
-# After this many bad answers each run is read alone, to find the one at fault. One more sets it aside.
-ATTEMPTS_TOGETHER = 2
+# Read alone, a run is set aside at its first bad answer, or when this many workers have died over it.
+_MOST_ATTEMPTS = ATTEMPTS_TOGETHER + 3
 _RETRY_SECONDS = 1
 _OUTAGE_SECONDS = 2
 _SLICE_SECONDS = 20  # then other spaces get a turn
@@ -46,14 +46,19 @@ def distil_spaces(services: Services, spaces: Sequence[str]) -> None:
                 _distil_in_steps(services, taken)
         return
     # Rules are so quick that round trips would be most of the cost, so all spaces share them.
-    completions = []
+    completions, troubled = [], []
     with renewed(link, all_taken := take(link, settings, spaces)):
         for taken in all_taken:
+            if any(taken.attempts.values()):
+                troubled.append(taken)
+                continue
             try:
                 completions.append(taken.completion(list(_read_at_once(services, taken))))
             except Exception:
-                _distil_in_steps(services, taken)  # meets the fault again, and knows what to do with it
+                troubled.append(taken)  # meets the fault again below, where it is dealt with
         link.call_all(completions)
+        for taken in troubled:
+            _distil_in_steps(services, taken)
 
 
 def _read_at_once(services: Services, taken: Taken) -> Iterator[Reading]:
@@ -122,6 +127,10 @@ class _Steps:
     def _read(self, batch: list[Run]) -> list[Reading] | None:
         """None when the batch is to be tried again; no readings when its run was set aside."""
         services, space = self._services, self._taken.space
+        if self._taken.attempts[batch[0].id] >= _MOST_ATTEMPTS:
+            return self._set_aside(batch[0], "workers kept dying while they read the run: see their logs")
+        if self._is_suspect(batch[0]):
+            services.redis.call(self._taken.suspicion(batch[0].id))
         try:
             known = with_readings(known_to(services, space, batch), self._readings)
             readings = read_batch(services, batch, known, self._taken.made)
@@ -133,12 +142,13 @@ class _Steps:
             if not self._is_suspect(batch[0]):
                 self.failed += (run.id for run in batch)
                 return None
-            run = batch[0].id
-            key = digest("undistilled", space, run)
-            failure = Failure(
-                id=key, space=space, stage="distil", cause=self.cause, at=self._began, runs=(run,)
-            )
-            services.redis.call(set_aside(failure))
-            return []
+            return self._set_aside(batch[0], self.cause)
         self._readings += readings
         return readings
+
+    def _set_aside(self, run: Run, cause: str) -> list[Reading]:
+        space = self._taken.space
+        key = digest("undistilled", space, run.id)
+        failure = Failure(id=key, space=space, stage="distil", cause=cause, at=self._began, runs=(run.id,))
+        self._services.redis.call(set_aside(failure))
+        return []

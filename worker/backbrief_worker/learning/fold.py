@@ -11,6 +11,7 @@ from backbrief._records.notes import wording_of
 from backbrief_worker.learning import tool_errors
 from backbrief_worker.learning.episodes import episode_text
 from backbrief_worker.learning.origin import order_of
+from backbrief_worker.learning.work import OVERALL
 
 _CLOSED = ("done", "dropped")
 
@@ -132,6 +133,8 @@ def _lesson(findings: Sequence[Finding]) -> list[MemoryRecord]:
     standing = _since_correction(findings)
     if standing[0].corrects:
         return [_memory(standing[0], findings)]
+    if findings[0].value == OVERALL:
+        return [_memory(findings[0], findings[:1])]
     errors = [finding for finding in findings if finding.basis == tool_errors.ERROR]
     fixes = [finding for finding in findings if finding.basis == tool_errors.FIX]
     if not errors and not fixes:
@@ -139,7 +142,7 @@ def _lesson(findings: Sequence[Finding]) -> list[MemoryRecord]:
         return [_memory(max(reversed(findings), key=lambda finding: bool(finding.quote)), findings)]
     if len(errors) < tool_errors.MIN_OCCURRENCES:
         return []
-    return [_memory(errors[-1], findings, text=tool_errors.lesson_text(errors, fixes), hints=errors[0].hints)]
+    return [_memory(errors[-1], errors, text=tool_errors.lesson_text(errors, fixes), hints=errors[0].hints)]
 
 
 def _episode(findings: Sequence[Finding]) -> list[MemoryRecord]:

@@ -66,6 +66,11 @@ _ABOUT_MEMORY = re.compile(
 _POINTS_BACK = re.compile(
     rf"\b(?:{_VERB}|with|for|in|on|about) (?:that|those|them|it)\b(?! (?:is|are)\b)", re.IGNORECASE
 )
+_ASKS_BACK = re.compile(
+    r"\b(?:(?:could|can) you (?:please )?|please )(?:provide|confirm|clarify|specify|tell me|give me)\b"
+    r"|\bI(?:'ll| will)? need (?:your|a few|some more|to know)\b",
+    re.IGNORECASE,
+)
 _REPLY = re.compile(
     r"\W*(?:\d+[.)]\s|(?:yes|yeah|yep|no|nope|sure|of course|correct|confirm\w*|go ahead|please proceed"
     r"|proceed|do it|that|neither|either|my|it's|it is|the (?:first|second|last))\b)",
@@ -92,6 +97,10 @@ def is_request(sentence: str) -> bool:
 
 def asks_for_something(text: str) -> bool:
     return any(map(is_request, _sentences(text)))
+
+
+def only_asks_back(reply: str) -> bool:
+    return len(reply) < 700 and "```" not in reply and bool(_ASKS_BACK.search(straighten(reply)))
 
 
 def could_be_task(text: str) -> bool:

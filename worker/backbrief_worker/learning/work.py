@@ -7,9 +7,17 @@ from backbrief._records.learning import Feedback, Finding, Reading
 from backbrief._records.notes import GOOD_SCORE, topic_of, wording_of
 from backbrief._records.runs import Run
 from backbrief_worker.learning.origin import found_in
-from backbrief_worker.learning.requests import asks_for_something, could_be_task, is_request, is_small_talk
+from backbrief_worker.learning.requests import (
+    asks_for_something,
+    could_be_task,
+    is_request,
+    is_small_talk,
+    only_asks_back,
+)
 from backbrief_worker.learning.scoring import Part, judgement_of, score_parts
 from backbrief_worker.learning.sentences import sentences_of, shorten, straighten
+
+OVERALL = "overall"  # the `value` of a lesson from a score for a whole conversation
 
 _TASK_CHARS = 4_000  # a longer task is not recognized as the same one when it is asked again
 _NAMED_TASK_CHARS = 160
@@ -30,7 +38,7 @@ def work_findings(run: Run, reading: Reading | None, feedback: Sequence[Feedback
             continue
         is_task = _is_task(request, part, reading)
         if part.score >= GOOD_SCORE and run.outcome == "ok":
-            if is_task and part.output:
+            if is_task and _is_attempt(part):
                 yield _pattern(run, part, request, task)
             continue
         if is_task and part.output and part.basis == "feedback":
@@ -38,8 +46,11 @@ def work_findings(run: Run, reading: Reading | None, feedback: Sequence[Feedback
         # Where a run fails, the agents that had handed off by then are not to blame.
         failed = run.outcome == "failed" and part is parts[-1]
         criticized = part.score < GOOD_SCORE and part.basis in ("feedback", "judge")
-        explained = bool(part.comment and part.basis == "feedback")
-        if (failed or criticized) and (is_task or explained or (failed and could_be_task(request))):
+        if criticized and part.comment:
+            teaches = is_task or part.basis == "feedback"
+        else:
+            teaches = criticized and is_task and _is_attempt(part)
+        if teaches or (failed and (is_task or could_be_task(request))):
             yield _lesson(run, part, request, task, failed=failed)
 
 
@@ -68,6 +79,11 @@ def _is_task(request: str, part: Part, reading: Reading | None) -> bool:
         return judged.task
     worked = part.approach or part.basis == "feedback"
     return asks_for_something(request) or bool(worked and could_be_task(request))
+
+
+def _is_attempt(part: Part) -> bool:
+    """An agent that only asked for details has neither solved the task nor failed at it."""
+    return bool(part.output) and bool(part.approach or not only_asks_back(part.output))
 
 
 def _about(run: Run, part: Part, request: str) -> tuple[object, ...]:
@@ -102,11 +118,23 @@ def _lesson(run: Run, part: Part, request: str, task: str, *, failed: bool) -> F
     else:
         verdict = f"the answer scored {part.score:g}/10"
     comment = f": {shorten(part.comment, _REASON_CHARS)}" if part.comment else ""
-    topic = topic_of("lesson", run.project, *_about(run, part, request))
+    # An import's score covers a conversation, and does not say which of its steps was at fault.
+    is_overall = part.score == run.score and not part.comment and not failed
+    about = (OVERALL, run.conversation) if is_overall else _about(run, part, request)
+    topic = topic_of("lesson", run.project, *about)
     tools = f" Tools: {', '.join(part.approach[:_MAX_TOOLS])}." if part.approach else ""
     text = f'For "{shorten(task, _NAMED_TASK_CHARS)}", {verdict}{comment}'.rstrip(".") + "." + tools
     quote = shorten(part.comment, _REASON_CHARS) if part.basis == "feedback" else None
-    return found_in(run, None, "lesson", topic, text, quote=quote or None, **_scored(part, task))
+    return found_in(
+        run,
+        None,
+        "lesson",
+        topic,
+        text,
+        quote=quote or None,
+        value=OVERALL if is_overall else None,
+        **_scored(part, task),
+    )
 
 
 def _scored(part: Part, task: str) -> dict[str, object]:

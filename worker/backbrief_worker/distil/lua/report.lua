@@ -13,7 +13,9 @@ if ARGV[3] then
   -- What an import teaches must not hold up live saves either.
   append((report.bulk or redis.call('EXISTS', space_key('batch')) == 1) and 'batch' or 'live', ARGV[3])
 end
+if report.alone then redis.call('HSET', state, 'distil_alone', report.alone) end
 for conversation, runs in pairs(report.done or {}) do
+  redis.call('HDEL', state, 'distil_alone')
   for _, run in ipairs(runs) do
     redis.call('SREM', space_key('undistilled', conversation), run)
     redis.call('HDEL', state, 'distil_attempts:' .. run)
@@ -40,7 +42,7 @@ if report.renew_ms then
   return 1
 end
 
-redis.call('HDEL', state, 'distil_token', 'distil_until', 'distil_cause')
+redis.call('HDEL', state, 'distil_token', 'distil_until', 'distil_cause', 'distil_alone')
 local first = redis.call('ZRANGE', conversations, 0, 0, 'WITHSCORES')[2]
 if not first then
   redis.call('ZREM', due, space)

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Takes the space's distil lease and lists the runs of its due conversations. Nothing is removed yet.
--- KEYS[1] the space    ARGV token, the lease in ms, most conversations, most runs
+-- KEYS[1] the space    ARGV token, the lease in ms, most conversations, most runs, attempts together
 -- Returns {conversation, {run, attempts so far, ...}, ...}, or nil when another task holds the lease.
 --#include keys
 --#include clock
@@ -18,6 +18,12 @@ if #conversations == 0 then
   if first then redis.call('ZADD', due, first, space) else redis.call('ZREM', due, space) end
   return nil
 end
+-- A holder that vanished may have been killed by a run. Only a run that was read alone can be blamed.
+local vanished, alone = unpack(redis.call('HMGET', state, 'distil_token', 'distil_alone'))
+if alone then
+  redis.call('HINCRBY', state, 'distil_attempts:' .. alone, 1)
+  redis.call('HDEL', state, 'distil_alone')
+end
 redis.call('HSET', state, 'distil_token', ARGV[1], 'distil_until', now + ARGV[2])
 redis.call('ZADD', due, now + ARGV[2], space)
 
@@ -27,8 +33,11 @@ for _, conversation in ipairs(conversations) do
   -- A conversation is split only when it alone is past the bound.
   if #taken > 0 and redis.call('SCARD', waiting) > room then break end
   for _, run in ipairs(redis.call('SRANDMEMBER', waiting, room)) do
+    local field = 'distil_attempts:' .. run
+    local attempts = tonumber(redis.call('HGET', state, field) or 0)
+    if vanished and attempts < tonumber(ARGV[5]) then attempts = redis.call('HINCRBY', state, field, 1) end
     runs[#runs + 1] = run
-    runs[#runs + 1] = tonumber(redis.call('HGET', state, 'distil_attempts:' .. run) or 0)
+    runs[#runs + 1] = attempts
   end
   room = room - #runs / 2
   taken[#taken + 1] = conversation

@@ -43,7 +43,8 @@ _INSTRUCTION = re.compile(
 # What points at the conversation means nothing outside it.
 _POINTS_BACK = re.compile(
     r"^(?:the|that|his|her|their|how|what|when|where|both|all (?:the|of)|being able|seeing|hearing|having)\b"
-    r"|^to (?:see|hear|think|know|help)\b|\bthat$|\b(?:about|with|of|on|in|like|for) (?:that|him|her)\b"
+    r"|^to (?:see|hear|think|know|help)\b|\bthat$"
+    r"|\b(?:about|with|within|of|on|in|like|for) (?:that|him|her)\b"
     r"|^(?:to |not to )?(?:(?:\w+ )?(?:him|her|ones?|there|here|'em)\b|\w+ing that\b)"
     r"|\b(?:you|your|yours|this|these|those|option|too|them|it)\b",
     re.IGNORECASE,
