@@ -1,6 +1,7 @@
 """What each back end does when its process, its files or its server fail."""
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -114,3 +115,11 @@ def test_only_a_servers_rejection_is_blamed_on_the_request(status, raised, fix):
     assert caught.type is raised
     assert keys == ["s3cret"]
     assert "user's words" not in str(caught.value)
+
+
+def test_a_failing_disk_is_an_outage_and_no_fault_of_the_write(tmp_path):
+    store = edge.EdgeStore(tmp_path / "qdrant", "first", 3)
+    put(store, point(1, EAST))
+    shutil.rmtree(tmp_path / "qdrant/segments")
+    with pytest.raises(Unavailable, match="check the disk"):
+        store.close()

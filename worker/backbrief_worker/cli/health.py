@@ -6,7 +6,6 @@ from typing import Annotated
 
 import msgspec
 import typer
-from rich.table import Table
 from rich.text import Text
 
 from backbrief._errors import BackbriefError
@@ -46,10 +45,8 @@ def status(
     if as_json:
         typer.echo(msgspec.json.encode(found))
     else:
-        table = Table.grid(padding=(0, 2))
         for name, value in found.summary():
-            table.add_row(plain(name, "bold"), plain(value))
-        console.print(table, soft_wrap=False)
+            console.print(Text.assemble((f"{name:<14}", "bold"), plain(value)))
         for warning in found.warnings:
             say(f"warning: {warning}", _STYLES["warn"])
         for problem in found.problems:

@@ -41,7 +41,11 @@ def run_demo(settings: Settings, *, live: bool) -> None:
     model = _live_model(settings) if live else ScriptedModel()
     say("Backbrief: two users, one travel agent, ten days", "bold")
     say("Redis, Celery, Qdrant, the embedding model and the SDK's Runner are real.")
-    say("The model is real too." if live else "The model's answers are scripted; --live uses a real one.")
+    say(
+        "The agent's model is real too; the built-in rules do the distilling."
+        if live
+        else "The model's answers are scripted; --live uses a real one."
+    )
     with ExitStack() as cleanup:
         say(
             "Starting in a temporary folder. A first start fetches the embedding model, so takes longer.",
@@ -49,7 +53,7 @@ def run_demo(settings: Settings, *, live: bool) -> None:
         )
         with progress() as bars:
             bars.add_task("Starting Redis and a worker", total=None)
-            stack = cleanup.enter_context(Stack(_stack_env(settings, live)))
+            stack = cleanup.enter_context(Stack(_stack_env(settings)))
         try:
             asyncio.run(_play(stack.client, model))
         except OpenAIError as error:
@@ -170,15 +174,7 @@ def _live_model(settings: Settings) -> Model | str | None:
     return settings.llm_model
 
 
-def _stack_env(settings: Settings, live: bool) -> dict[str, str]:
-    """The few settings that the private stack takes over from the user's own."""
-    names = ["cache_dir", "embedding_model_dir"] + (["llm_model", "llm_base_url"] if live else [])
-    env = {}
-    for name in names:
-        if (value := getattr(settings, name)) is not None:
-            env[f"BACKBRIEF_{name.upper()}"] = (
-                value if isinstance(value, str) else str(value.expanduser().resolve())
-            )
-    if live and settings.openai_api_key:
-        env["OPENAI_API_KEY"] = settings.openai_api_key.get_secret_value()
-    return env
+def _stack_env(settings: Settings) -> dict[str, str]:
+    """Of the user's own settings, the private stack takes only where the models are kept."""
+    folders = {"CACHE_DIR": settings.cache_dir, "EMBEDDING_MODEL_DIR": settings.embedding_model_dir}
+    return {f"BACKBRIEF_{name}": str(path.expanduser().resolve()) for name, path in folders.items() if path}

@@ -14,9 +14,10 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from backbrief._errors import BackbriefError
+from backbrief._redis.blocking import address_of
 from backbrief_config import Settings
 from backbrief_config._services import DEV_REDIS_PORT
-from backbrief_worker.cli.terminal import note, say
+from backbrief_worker.cli.terminal import note, progress, say
 from backbrief_worker.local import redis_server
 from backbrief_worker.local.startup import WORKER_READY
 from backbrief_worker.local.supervisor import Child, Supervisor
@@ -36,6 +37,11 @@ def run_dev(settings: Settings, data: Path | None, port: int | None, *, until_st
             url = redis_server.local_url(port)
             if url != settings.redis_url:
                 note(f"For agents and commands to find this stack, set BACKBRIEF_REDIS_URL={url}")
+            if settings.qdrant_url:
+                note(
+                    f"The record is on the Qdrant server at {address_of(settings.qdrant_url)}. "
+                    "Workers of another Redis must not write to the same collection."
+                )
             say(f"ready: Redis at {url}, data in {folder}. Ctrl-C stops it.", "bold green")
             stack.keep_running()
 
@@ -79,7 +85,10 @@ class _LocalStack:
             else:
                 self._relay("worker", line)
 
-        return self._wait_for(self._start_command("worker", on_line), ready.is_set, complaints)
+        worker = self._start_command("worker", on_line)
+        with progress() as bars:
+            bars.add_task("Starting the worker. A first start fetches the embedding model.", total=None)
+            return self._wait_for(worker, ready.is_set, complaints)
 
     def start_scheduler(self) -> None:
         self._start_command("scheduler", lambda line: self._relay("scheduler", line))
