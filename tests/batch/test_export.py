@@ -96,6 +96,8 @@ async def test_an_empty_installation_gets_the_same_memories_and_briefings_with_n
     old = llm_stack.client
     await old.space(None).add("Refunds take five days", kind="rule")
     await old.space(None).wait()
+    shared = said("shared", "Write a function that parses CSV", "import csv", score=9, share=True)
+    await old.space(names[1])._enqueue(shared)
     town = next(memory for memory in await old.space(space_name).memories("fact") if "town" in memory.text)
     await old.space(space_name).correct(town.id, "Their town is Braga")
     llm_stack.wait()
@@ -113,6 +115,8 @@ async def test_an_empty_installation_gets_the_same_memories_and_briefings_with_n
             "Their number is 0",
             "Their town is Braga",
         ]
+        pooled = await new.space("other").briefing(shared.run.messages[0].text, share_patterns=True)
+        assert "import csv" in pooled.text
         for name in names:
             assert await new.space(name).memories(history=True) == await old.space(name).memories(
                 history=True

@@ -5,9 +5,10 @@ from datetime import timedelta
 import pytest
 from redis import Redis
 
+from backbrief import Client
 from backbrief._records.base import digest, utc_now
 from backbrief._records.events import Remember
-from backbrief._records.notes import note_finding
+from backbrief._records.notes import note_finding, pattern_finding
 from backbrief._redis.keys import PARTITIONS, partition_key
 from backbrief_worker.pipeline.failures import list_failures
 from backbrief_worker.refresh.tick import tick
@@ -144,3 +145,33 @@ def test_a_scheduler_ticks_at_once_outlives_redis_and_stops_cleanly(redis_server
     finally:
         scheduler.kill()
     assert [file.name for file in tmp_path.iterdir()] == ["output.log"]
+
+
+def test_a_pattern_that_nobody_has_used_for_a_year_gives_way_to_a_fresh_one(space):
+    def learn(note, task, score, days_ago):
+        at = utc_now() - timedelta(days=days_ago)
+        space.drain(Remember(note=note, finding=pattern_finding(task, note, score=score, at=at, note=note)))
+
+    def best():
+        reader = Client(space.services.settings).space(space.name)
+        return asyncio.run(reader.briefing("Parse a CSV file", recall_limit=1)).text
+
+    learn("the veteran", "Parse a large CSV file", 9, days_ago=365)
+    learn("the newcomer", "Parse a small CSV file", 7, days_ago=0)
+    assert "the newcomer" in best()
+
+    learn("the veteran again", "Parse a large CSV file", 9, days_ago=0)
+    assert "the veteran" in best()
+
+
+def test_an_idle_space_leaves_redis_and_a_read_brings_it_back(space):
+    space.services.settings.idle_days = 0.2 / 86_400
+    space.drain(said("r", "I live in Lisbon. The train was late."))
+    eventually(lambda: not space.redis("EXISTS", "index"))
+    space.services.settings.idle_days = 30
+
+    cold = space.briefing("Was the train on time?")
+    space.write()
+
+    assert (cold.state, "Lives in Lisbon" in cold.text) == ("partial", True)
+    assert "The train was late" in space.briefing("Was the train on time?").text

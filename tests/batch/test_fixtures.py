@@ -1,0 +1,62 @@
+"""What earlier releases wrote. Add a folder for a new format, and never change these files."""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from backbrief._records.base import FORMAT
+from backbrief._records.events import Change, decode_event
+from backbrief._redis.inbox import post
+from backbrief_worker.pipeline.failures import list_failures
+from tests.batch.helpers import texts
+from tests.pipeline.stepping import Stepper
+
+FOLDERS = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*"))
+each_format = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+
+
+def deliver(space, event):
+    call = post(space.id, decode_event(event))
+    space.services.redis.call(call._replace(args=(call.args[0], event, *call.args[2:])))
+
+
+def test_the_present_format_has_a_sample_of_every_event():
+    assert FOLDERS[-1].name == f"format-{FORMAT}"
+    sampled = {
+        type(decode_event(line).change) for line in (FOLDERS[-1] / "events.jsonl").read_bytes().splitlines()
+    }
+    assert sampled == set(get_args(Change))
+
+
+@each_format
+def test_an_old_export_gives_its_memories_without_distilling_again(services, backbrief, folder):
+    lines = [json.loads(line) for line in (folder / "export.jsonl").read_bytes().splitlines()]
+    space = Stepper(services, lines[0]["space"])
+
+    backbrief(services, "import", folder / "export.jsonl")
+    while space.pending().events:
+        space.write("batch")
+
+    assert space.pending().conversations == 0
+    written = [line for line in lines if line["type"] == "memory"]
+    assert {(m.id, m.kind, m.text, m.current) for m in space.memories()} == {
+        (line["id"], line["kind"], line["text"], line["current"]) for line in written
+    }
+
+
+@each_format
+def test_old_queued_events_are_applied(services, folder):
+    space = Stepper(services, f"queued in {folder.name}")
+
+    for event in (folder / "events.jsonl").read_bytes().splitlines():
+        deliver(space, event)
+        while space.pending().events:
+            space.write()
+
+    assert [failure for failure in list_failures(services.redis) if failure.space == space.id] == []
+    assert texts(space.current("fact")) == ["Has a dog", "Is allergic to shellfish", "Lives in Porto"]
+    assert [(pattern.text, pattern.score) for pattern in space.current("pattern")] == [("import csv", 9)]
+    assert "acme" not in space.everything_stored()
+    assert "secret" not in space.everything_stored()
