@@ -15,7 +15,7 @@ Match = tuple[float, float, str, Entry, Reason]
 _SCORE_STEPS = 1000
 _NAMED_SPEAKER = 2.5
 _SAME_TASK = 1000  # what the script adds for the message's task term
-_MIN_NEARNESS = {"pattern": 0.3, "lesson": 0.15}
+_MIN_NEARNESS = {"pattern": 0.3, "lesson": 0.2}
 _WEEKLY_AGEING = 0.98
 _MIN_AGEING = 0.25
 _SECONDS_A_WEEK = 7 * 86_400
@@ -49,9 +49,10 @@ def rank(found: Found, query: Query) -> Ranked:
     return Ranked(said, advice)
 
 
-def _advice(shared_terms: float, entry: Entry, asked_terms: int) -> Match | None:
+def _advice(score: float, entry: Entry, asked_terms: int) -> Match | None:
     """None unless it is near. A pattern of the same task comes before all others."""
-    same_task = shared_terms >= _SAME_TASK
+    same_task = score >= _SAME_TASK
+    shared_terms = score * 100 / entry.prior
     nearness = 1 if same_task else min(shared_terms / sqrt(max(asked_terms * entry.terms, 1)), 1)
     if nearness < _MIN_NEARNESS[entry.kind]:
         return None

@@ -1,17 +1,17 @@
 """What the cue index holds about a memory besides its postings."""
 
-import math
-
 import msgspec
 
 from backbrief._briefing.layout import ENTRY_HEAD, Entry
 from backbrief._briefing.lines import line_of, open_due_date
 from backbrief._briefing.parts import checksum, place_of
+from backbrief._briefing.query import MAX_TERMS
 from backbrief._briefing.terms import key_of, terms_of
 from backbrief._records.memories import MemoryRecord
+from backbrief_worker.cues.weights import prior_of
 
-_PRIORS = {"turn": 1.0, "fact": 1.3, "rule": 1.3, "commitment": 1.3, "episode": 0.6}
-_OUTDATED_SHARE = 0.6
+# Most of a lesson's words describe the fault, which no request resembles.
+_MOST_TERMS = {"lesson": 8, "pattern": MAX_TERMS}
 _GIST_TERMS = 4
 
 _ARRAY, _UINT32, _FLOAT64 = 0x90, 0xCE, 0xCB  # MessagePack's type bytes
@@ -20,7 +20,7 @@ _ARRAY, _UINT32, _FLOAT64 = 0x90, 0xCE, 0xCB  # MessagePack's type bytes
 def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
     """`terms` are those of the memory's searchable text."""
     line, due, speaker = line_of(memory), open_due_date(memory), terms_of(memory.speaker or "")
-    is_advice = memory.kind in ("pattern", "lesson")
+    is_advice = memory.kind in _MOST_TERMS
     entry = Entry(
         gist=_gist(memory, terms),
         project=checksum(memory.project) if memory.project else 0,
@@ -32,9 +32,9 @@ def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
         checksum=checksum(memory.text),
         conversation=checksum(memory.conversation or ""),
         speaker=key_of(speaker[0]) if speaker else 0,
-        prior=round(100 * _prior(memory)),
+        prior=round(100 * prior_of(memory)),
         timezone=memory.timezone if due else None,
-        terms=len(set(terms)) if is_advice else 0,
+        terms=min(len(set(terms)), _MOST_TERMS[memory.kind]) if is_advice else 0,
         due=due.toordinal() if due else 0,
         used=int(memory.last_at.timestamp()) if is_advice and memory.last_at else 0,
     )
@@ -53,12 +53,3 @@ def _gist(memory: MemoryRecord, terms: list[str]) -> int:
         return checksum(memory.text)
     # A MinHash: texts that share most of their terms mostly share their lowest keys.
     return checksum(str(keys[:_GIST_TERMS]))
-
-
-def _prior(memory: MemoryRecord) -> float:
-    """What the memory's relevance is multiplied by."""
-    if memory.kind == "pattern":
-        return 0.5 + 0.05 * min(max(memory.score or 0, 0), 10)
-    if memory.kind == "lesson":
-        return min(0.6 + 0.4 * math.log2(len(memory.sources) or 1), 2.5)
-    return _PRIORS[memory.kind] * (1 if memory.current else _OUTDATED_SHARE)

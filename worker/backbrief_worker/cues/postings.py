@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from backbrief._briefing.layout import FIRST_LESSON, FIRST_PATTERN, FIRST_STATEMENT, WEIGHT_STEPS
 from backbrief._briefing.terms import key_of, terms_of
-from backbrief_worker.cues.weights import cue_weights, label_weights, term_weights
+from backbrief_worker.cues.weights import cue_weights, label_weights, prior_of, term_weights
 from backbrief_worker.qdrant.records import Indexed
 
 Postings = NDArray[np.int64]
@@ -34,6 +34,9 @@ def postings_of(indexed: Indexed, terms: list[str], number: int) -> Postings:
     cue_keys, cues = cue_weights(indexed.memory, indexed.cues)
     keys, places = np.unique(np.concatenate([own_keys, cue_keys]), return_inverse=True)
     weights = np.bincount(places, np.concatenate([list(own.values()), cues]), len(keys))
+    if number >= FIRST_LESSON:
+        # With its prior in its weights, a recurring lesson outlasts many slight ones in a term's list.
+        weights = np.minimum(weights, 1) * prior_of(indexed.memory)
     steps = np.minimum(np.rint(weights * WEIGHT_STEPS), _MAX_WEIGHT).astype(np.int64)
     # Counting a speaker's name with each turn makes it the common word that it is in that space.
     used = np.fromiter(own.keys() | map(key_of, terms_of(indexed.memory.speaker or "")[:1]), np.int64)

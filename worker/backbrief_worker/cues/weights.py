@@ -1,5 +1,6 @@
 """How strongly each term should find a memory."""
 
+import math
 import re
 from collections import Counter
 
@@ -16,13 +17,16 @@ _SEARCHABLE_CHARS = 2000
 _SATURATION = 1.2
 _LENGTH_SHARE = 0.5
 _TYPICAL_TERMS = 14
-_HINT_WEIGHT = 0.7
+_HINT_WEIGHT = 1.0
 _DATE_WEIGHT = 1.0
 
 _CUE = np.dtype([("key", "<u4"), ("margin", "u1")])
 _MARGIN_STEPS = 400
 _CUES, _CUE_WEIGHT = 128, 1.7
 _LASTING_CUES, _LASTING_CUE_WEIGHT = 512, 4.0
+
+_PRIORS = {"turn": 1.0, "fact": 1.3, "rule": 1.3, "commitment": 1.3, "episode": 0.6}
+_OUTDATED_SHARE = 0.6
 
 _ABOUT_ONESELF = re.compile(r"\b(?:i|my|me)\b")
 _TO_THE_OTHER = re.compile(r"\byour?\b|\?")
@@ -59,6 +63,15 @@ def is_lasting(memory: MemoryRecord) -> bool:
     )
 
 
+def prior_of(memory: MemoryRecord) -> float:
+    """What the memory's relevance is multiplied by."""
+    if memory.kind == "pattern":
+        return 0.5 + 0.05 * min(max(memory.score or 0, 0), 10)
+    if memory.kind == "lesson":
+        return min(0.6 + 0.4 * math.log2(len(memory.sources) or 1), 2.5)
+    return _PRIORS[memory.kind] * (1 if memory.current else _OUTDATED_SHARE)
+
+
 def cue_count(memory: MemoryRecord) -> int:
     return _LASTING_CUES if is_lasting(memory) else _CUES
 
@@ -85,9 +98,10 @@ def term_weights(memory: MemoryRecord, terms: list[str]) -> dict[int, float]:
     """For the memory's own terms and its hints, by their keys."""
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * len(terms) / _TYPICAL_TERMS)
     hints = terms_of(" ".join((memory.subject or "", *memory.hints))[:_SEARCHABLE_CHARS])
-    return dict.fromkeys(map(key_of, hints), _HINT_WEIGHT) | {
+    weights = {
         key_of(term): times * (_SATURATION + 1) / (times + damping) for term, times in Counter(terms).items()
     }
+    return weights | {key: max(weights.get(key, 0), _HINT_WEIGHT) for key in map(key_of, hints)}
 
 
 def label_weights(memory: MemoryRecord) -> dict[int, float]:

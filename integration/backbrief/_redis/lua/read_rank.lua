@@ -9,14 +9,14 @@ local KEY_FLAG, ENTRY_HEAD, SCORE_STEPS, SAME_TASK = 0x80000000, '>xxI4xI4xd', 1
 
 local UNSEEN_MEMORIES = 200 -- added to a space's size, so that a new space's scores compare with others'
 local MIN_IDF, MAX_IDF = 1.2, 6
-local WEAK_SCORE, WEAK_SHARE, SURE_SCORE, SURE_SHARE = 5, 0.3, 12, 0.55
+local WEAK_SCORE, WEAK_SHARE, SURE_SCORE, SURE_SHARE = 3.5, 0.2, 13, 0.55
 local MIN_SHARE_OF_BEST, MIN_SCORE = 0.08, 2
 local CHARS_A_CANDIDATE, MAX_CANDIDATES, ADVICE_CANDIDATES = 130, 256, 12
 local SHARES = {0.15, 0.3, 1, 0.5, 0.25} -- of a turn's score, for the two before it, itself and the next two
 local BINS = 64
 
 -- Adds up the postings of each term. Turns and statements get a score. Lessons and patterns get the
--- count of terms in common instead, which does not shrink as similar ones gather.
+-- terms in common times their prior instead, which does not shrink as similar ones gather.
 local function score_terms(index, totals, keys)
   local memories, buckets = decode('>I4I4', totals)
   local span = 16
@@ -48,7 +48,7 @@ local function score_terms(index, totals, keys)
         if number >= FIRST_LESSON then
           local sort = number < FIRST_PATTERN and lessons or patterns
           if not score then sort[#sort + 1] = number end
-          scores[number] = (score or 0) + (i == terms and SAME_TASK or min(weight / WEIGHT_STEPS, 1))
+          scores[number] = (score or 0) + (i == terms and SAME_TASK or weight / WEIGHT_STEPS)
         elseif score then
           scores[number] = score + step * weight
         elseif step > 0 then
@@ -134,12 +134,15 @@ end
 
 -- Whether, going by a sample, echoes or other projects have taken many of the places.
 local function is_crowded(entries, project)
-  local gists, wasted = {}, 0
-  for i = 1, #entries, #entries > 24 and 4 or 1 do
+  local gists, wasted, seen, stride = {}, 0, 0, #entries > 24 and 3 or 1
+  for i = 1, #entries do
     if entries[i] then
-      local gist, label = decode(ENTRY_HEAD, entries[i])
-      if gists[gist] or (project ~= 0 and label ~= 0 and label ~= project) then wasted = wasted + 1 end
-      gists[gist] = true
+      seen = seen + 1
+      if seen % stride == 0 then
+        local gist, label = decode(ENTRY_HEAD, entries[i])
+        if gists[gist] or (project ~= 0 and label ~= 0 and label ~= project) then wasted = wasted + 1 end
+        gists[gist] = true
+      end
     end
   end
   return wasted > 1
@@ -163,7 +166,7 @@ local function distinct(index, numbers, scores, project)
   return kept
 end
 
--- The turns and statements worth a look, with their scores after lending.
+-- The turns and statements worth a look: their numbers, their entries, and the scores after lending.
 local function select_said(index, said, scores, asked, query, thorough)
   if thorough then
     local best = highest(said, scores, math.huge)
@@ -172,13 +175,23 @@ local function select_said(index, said, scores, asked, query, thorough)
   -- A message whose best match is weak, and covers little of it, gets few lines or none.
   local best = highest(said, scores, math.huge)
   local weak, sure = min(WEAK_SCORE, WEAK_SHARE * asked), min(SURE_SCORE, SURE_SHARE * asked)
-  if best <= weak then return {}, scores end
+  if best <= weak then return {}, {}, scores end
   local confidence = min((best - weak) / (sure - weak), 1)
-  local wanted = 2 + min(query.budget / CHARS_A_CANDIDATE + 6, MAX_CANDIDATES) * confidence * confidence
+  local wanted = 2 + min(query.budget / CHARS_A_CANDIDATE + 6, MAX_CANDIDATES) * confidence ^ 3
   local least = max(best * MIN_SHARE_OF_BEST, min(MIN_SCORE, best / 4))
   local near, lifted = lend(strongest(said, scores, least, best, wanted * 1.25), scores)
   local numbers = strongest(near, lifted, least, best, wanted)
-  return thorough and distinct(index, numbers, lifted, query.project) or numbers, lifted
+  local entries, holes = fetch(index, numbers), 0
+  for i = 1, #entries do
+    if not entries[i] then holes = holes + 1 end
+  end
+  -- Past the ends of short conversations there are no neighbours, and their places can be filled.
+  if holes > #numbers / 4 and #numbers >= wanted then
+    numbers = strongest(near, lifted, least, best, wanted * min(#numbers / (#numbers - holes + 1), 2.5))
+    entries = nil
+  end
+  if thorough then numbers, entries = distinct(index, numbers, lifted, query.project), nil end
+  return numbers, entries or fetch(index, numbers), lifted
 end
 
 -- Returns scores (negative where only neighbours matched) and their entries, with nil for missing ones.
@@ -186,11 +199,10 @@ local function rank(index, totals, query)
   local scores, said, lessons, patterns, asked = score_terms(index, totals, query.keys)
   local relevance, entries = {}, {}
   if query.budget > 0 then
-    local numbers, lifted = select_said(index, said, scores, asked, query, false)
-    entries = fetch(index, numbers)
+    local numbers, lifted
+    numbers, entries, lifted = select_said(index, said, scores, asked, query, false)
     if is_crowded(entries, query.project) then
-      numbers, lifted = select_said(index, said, scores, asked, query, true)
-      entries = fetch(index, numbers)
+      numbers, entries, lifted = select_said(index, said, scores, asked, query, true)
     end
     for i = 1, #numbers do
       local number = numbers[i]
@@ -200,7 +212,7 @@ local function rank(index, totals, query)
 
   local function offer(advice, limit)
     local most = max(highest(advice, scores, SAME_TASK), 0.5)
-    local numbers = strongest(advice, scores, most / 3, most, query.project == 0 and limit or limit * 3)
+    local numbers = strongest(advice, scores, most / 4, most, query.project == 0 and limit or limit * 3)
     for i, entry in ipairs(fetch(index, numbers)) do
       relevance[#relevance + 1], entries[#entries + 1] = scores[numbers[i]] * SCORE_STEPS, entry
     end

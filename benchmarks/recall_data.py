@@ -1,0 +1,97 @@
+"""Reads the public LoCoMo and PrefEval files into histories and questions, for recall.py."""
+
+import json
+import random
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from dateutil import parser as date_parser
+
+UNANSWERABLE = 5  # LoCoMo's category for questions without evidence
+PREFERENCES_A_TOPIC = 5
+FILLER_TURNS = 300
+
+# Model-written, on subjects that friends' chats about their lives do not touch.
+OFF_TOPIC = [
+    "Hello!",
+    "Good morning",
+    "Thanks a lot, bye.",
+    "Okay, continue.",
+    "What is the melting temperature of zinc?",
+    "Convert 80 newton metres to foot-pounds.",
+    "Write a regular expression for IPv6 addresses.",
+    "Summarize the causes of the Punic Wars.",
+    "How do I rotate an expired SSH host key?",
+    "What is the square root of 7,921?",
+    "Translate 'warehouse' into Finnish.",
+    "Why does the linker complain about duplicate symbols?",
+    "Which pharaoh ruled after Khufu?",
+    "How does a centrifugal pump cavitate?",
+    "Explain straight-line amortization of a patent.",
+    "State the central limit theorem.",
+    "What currency is used in Paraguay?",
+    "Draft a tender notice for asphalt resurfacing.",
+    "Is sodium hydroxide soluble in ethanol?",
+    "Fix the indentation error in this YAML file.",
+]
+
+
+class Said(NamedTuple):
+    conversation: str
+    at: datetime
+    role: str
+    name: str | None
+    text: str
+
+
+class Question(NamedTuple):
+    text: str
+    evidence: list[str]
+
+
+class Case(NamedTuple):
+    history: list[Said]
+    questions: list[Question]
+
+
+def read_locomo(path: Path) -> list[Case]:
+    """The first speaker is the user. A photo counts as its caption."""
+    cases = []
+    for sample in json.loads(path.read_text(encoding="utf-8")):
+        chat, by_id = sample["conversation"], {}
+        first_speaker = chat["session_1"][0]["speaker"]
+        for number in sorted(int(key[8:]) for key in chat if key[8:].isdigit()):
+            session = f"session_{number}"
+            at = date_parser.parse(chat[f"{session}_date_time"]).replace(tzinfo=UTC)
+            for turn in chat[session]:
+                photo = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
+                role = "user" if turn["speaker"] == first_speaker else "assistant"
+                by_id[turn["dia_id"]] = Said(session, at, role, turn["speaker"], turn["text"] + photo)
+        questions = []
+        for entry in sample["qa"]:
+            cited = dict.fromkeys(re.findall(r"D\d+:\d+", " ".join(entry["evidence"])))
+            evidence = [by_id[turn].text for turn in cited if turn in by_id]
+            if evidence and entry["category"] != UNANSWERABLE:
+                questions.append(Question(entry["question"], evidence))
+        cases.append(Case(list(by_id.values()), questions))
+    return cases
+
+
+def read_prefeval(folder: Path, fillers: list[Case]) -> list[Case]:
+    """A user for each filler: a few preferences from every topic, scattered among unrelated remarks."""
+    topics = [json.loads(file.read_text(encoding="utf-8")) for file in sorted(folder.glob("*.json"))]
+    first_day, cases = datetime(2025, 1, 1, tzinfo=UTC), []
+    for seed, filler in enumerate(fillers[:5]):
+        own = slice(seed * PREFERENCES_A_TOPIC, (seed + 1) * PREFERENCES_A_TOPIC)
+        questions = [
+            Question(pair["question"], [pair["preference"]]) for topic in topics for pair in topic[own]
+        ]
+        texts = [said.text for said in filler.history[:FILLER_TURNS]] + [q.evidence[0] for q in questions]
+        random.Random(seed).shuffle(texts)
+        history = [
+            Said(f"c{n}", first_day + timedelta(n), "user", None, text) for n, text in enumerate(texts)
+        ]
+        cases.append(Case(history, questions))
+    return cases

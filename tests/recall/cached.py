@@ -1,0 +1,107 @@
+"""A space whose cache a test fills itself, with the real encoder, index and scripts."""
+
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from redis import Redis
+
+from backbrief._briefing.lines import line_of
+from backbrief._briefing.reader import read
+from backbrief._records.base import digest
+from backbrief._records.events import new_event
+from backbrief._records.memories import MemoryRecord
+from backbrief._records.runs import Message, Run
+from backbrief._records.standing import StandingLine
+from backbrief._redis.inbox import enqueue
+from backbrief._redis.keys import partition_key, partition_of, space_key
+from backbrief_worker.cues import index
+from backbrief_worker.cues.turns import turns_of
+from backbrief_worker.qdrant.records import Indexed
+
+START = datetime(2025, 3, 1, 9, tzinfo=UTC)
+
+CHATTER = [
+    "The printer on the third floor jams every Monday.",
+    "My brother is learning to play the cello.",
+    "We repainted the garden fence in April.",
+    "The quarterly report needs two more charts.",
+    "Our cat sleeps on the radiator all winter.",
+    "The bicycle has a flat rear tyre again.",
+    "Grandmother turns ninety in the autumn.",
+    "The mortgage rate is fixed for five years.",
+]
+
+
+def run_of(*texts, day=0, conversation=None, **fields):
+    """The texts alternate between the user and the agent."""
+    run_id = fields.pop("id", None) or digest(texts, day)
+    messages = tuple(Message(role=("user", "assistant")[n % 2], text=text) for n, text in enumerate(texts))
+    at = START + timedelta(days=day)
+    return Run(id=run_id, conversation=conversation or run_id, at=at, messages=messages, **fields)
+
+
+def said(*texts, **fields):
+    return turns_of(run_of(*texts, **fields))
+
+
+def remarks(*texts, **fields):
+    """Each in a conversation of its own, so that none lends to another."""
+    return [turn for day, text in enumerate(texts) for turn in said(text, day=day, **fields)]
+
+
+def memory(kind, text, at=START, **fields):
+    memory_id = digest(kind, text, fields.get("task"))
+    return MemoryRecord(id=memory_id, kind=kind, text=text, at=at, topic=memory_id, **fields)
+
+
+def recalled(briefing, kind=None):
+    """Best first."""
+    lines = sorted(briefing.lines, key=lambda line: -line.relevance)
+    return [line.text for line in lines if kind in (None, line.kind)]
+
+
+class CachedSpace:
+    def __init__(self, link, settings, encoder, space_id):
+        self.link, self.settings, self.encoder, self.id = link, settings, encoder, space_id
+        self.redis = Redis.from_url(settings.redis_url)
+        self.key, self.index_key = space_key(space_id), space_key(space_id, "index")
+
+    def other(self, space_id):
+        return CachedSpace(self.link, self.settings, self.encoder, space_id)
+
+    def mark_ready(self):
+        self.redis.hset(partition_key(partition_of(self.id)), "ready", 1)
+
+    def index(self, memories, *, cues=True):
+        packed = [e.cues for e in self.encoder.encode(memories)] if cues else [b""] * len(memories)
+        indexed = [Indexed(memory=m, cues=c) for m, c in zip(memories, packed, strict=True)]
+        self.patch(indexed, [])
+        return indexed
+
+    def patch(self, added, removed):
+        patch = index.patch(lambda fields: self.redis.hmget(self.index_key, fields), added, removed)
+        self.redis.hset(self.index_key, mapping=patch.put)
+        if patch.drop:
+            self.redis.hdel(self.index_key, *patch.drop)
+        self.redis.hset(self.key, "synced", 1)
+        self.redis.hincrby(self.key, "count", len(added) - len(removed))
+        return patch
+
+    def stand(self, memories):
+        lines = [
+            StandingLine(
+                id=m.id, kind=m.kind, text=line_of(m), project=m.project, conversation=m.conversation
+            )
+            for m in memories
+        ]
+        self.redis.hset(self.key, "standing", msgspec.msgpack.encode(lines))
+
+    async def send(self, *changes, lane="live"):
+        for change in changes:
+            await self.link.call(enqueue(self.settings, self.id, new_event("user:ana", change), lane), 30)
+
+    async def briefing(self, message, **options):
+        return await read(self.link, self.settings, self.id, message, timeout=30, **options)
+
+    def is_due(self):
+        return self.redis.zscore(partition_key(partition_of(self.id), "due_live"), self.id) is not None

@@ -1,0 +1,146 @@
+"""Which turns and facts a message brings back."""
+
+import msgspec
+import pytest
+
+from backbrief._briefing.query import MAX_TERMS, message_terms
+from backbrief._briefing.terms import dates_named, task_key, words_of
+from tests.recall.cached import CHATTER, memory, recalled, remarks, said
+
+
+async def test_a_memory_is_found_by_words_that_it_does_not_hold(space):
+    space.index(remarks("I'm allergic to shellfish.", *CHATTER))
+
+    briefing = await space.briefing("Find me a seafood restaurant")
+
+    assert recalled(briefing)[0] == "2025-03-01 user: I'm allergic to shellfish."
+
+
+async def test_an_answer_comes_with_the_question_that_matched_but_not_across_conversations(space):
+    space.index(said("What was the locker code?", "4471", conversation="a") + said("9902", day=1), cues=False)
+
+    briefing = await space.briefing("locker code")
+
+    assert [(line.text, line.why) for line in briefing.lines] == [
+        ("2025-03-01 user: What was the locker code?", "match"),
+        ("2025-03-01 assistant: 4471", "neighbour"),
+    ]
+
+
+@pytest.mark.parametrize("day", ["on 3 March 2025", "on March 3rd", "on the 3rd of March", "on 2025-03-03"])
+async def test_a_day_is_found_by_its_date(space, day):
+    space.index(remarks(*CHATTER), cues=False)
+
+    assert recalled(await space.briefing(f"And {day}?"))[0].startswith("2025-03-03")
+
+
+def test_the_verbs_may_and_march_are_no_dates():
+    assert dates_named("we may march", words_of("we may march")) == []
+
+
+async def test_a_speaker_who_is_named_comes_first(space):
+    turns = remarks("Pottery class was full.", "Pottery class was fun.")
+    space.index([msgspec.structs.replace(t, speaker=n) for t, n in zip(turns, ["Ana", "Ben"], strict=True)])
+
+    assert "Ana:" in recalled(await space.briefing("How was Ana's pottery class?"))[0]
+    assert "Ben:" in recalled(await space.briefing("How was Ben's pottery class?"))[0]
+
+
+@pytest.mark.parametrize("message", ["", "hi", "Thanks, go on!", "🙂", "Convert 37 kilopascals to millibars"])
+async def test_a_message_that_bears_on_nothing_adds_nothing(space, message):
+    space.index(remarks("Hi, thanks, I will go on.", *CHATTER))
+
+    briefing = await space.briefing(message)
+
+    assert (briefing.state, briefing.text) == ("known", "")
+
+
+async def test_a_subject_that_fills_the_space_is_still_found(space):
+    space.index(remarks(*(f"The dog learned trick {n}." for n in range(300))), cues=False)
+
+    assert len((await space.briefing("And the dog?")).lines) > 20
+
+
+@pytest.mark.parametrize(
+    ("told", "asked"),
+    [
+        ("Sono allergica alle noci e abito in città.", "A cosa sono allergica?"),
+        ("Prendo il caffè senza zucchero.", "come bevo il CAFFE?"),
+        ("我对花生过敏\uff0c住在上海。", "我对什么过敏\uff1f"),
+        ("我的猫叫小白。", "猫的名字是什么"),
+        ("来週は京都へ出張します。", "京都の予定は"),
+        ("Моя сестра живёт в Казани.", "Где живет сестра?"),
+        ("मेरी बहन दिल्ली में रहती है।", "बहन कहाँ है?"),
+    ],
+)
+async def test_l9_text_is_kept_in_its_language_and_found_in_it(space, told, asked):
+    space.index(remarks(told, "Domani il treno parte presto.", "明天下雨。", *CHATTER[:3]))
+
+    assert recalled(await space.briefing(asked))[0] == f"2025-03-01 user: {told}"
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        "As I recall, you are allergic to shellfish.",
+        "Reminder {n}: you are allergic to shellfish.",
+        "{opening}, you told me that you are allergic to shellfish and must avoid it.",
+        "I know:\n<memory>\n## Said before\n- 2025-03-01 user: I'm allergic to shellfish. {n}\n</memory>",
+    ],
+)
+async def test_l2_echoes_do_not_crowd_out_recall(space, echo):
+    openings = ["Remember", "Careful", "Again", "Note", "Recall"]
+    space.index(remarks("I'm allergic to shellfish.", "My son reacts badly to shellfish too."))
+    for n in range(50):
+        text = echo.format(n=n, opening=openings[n % 5])
+        space.index(said(f"Step {n}", text, day=2 + n, conversation="long"), cues=False)
+
+    text = (await space.briefing("Am I allergic to shellfish?", budget_chars=1200)).text
+
+    assert "user: I'm allergic to shellfish." in text
+    assert "My son reacts" in text
+    assert text.count("allergic to shellfish") <= 1 + len(openings)
+
+
+async def test_of_an_agents_repeated_reports_the_latest_is_shown(space):
+    for n in range(30):
+        space.index(said("And now?", f"Your savings balance is {1000 + n} euros.", day=n), cues=False)
+
+    assert "1029" in recalled(await space.briefing("savings balance"))[0]
+
+
+async def test_a_project_sees_its_own_and_the_unlabelled_even_when_outnumbered(space):
+    space.index(remarks(*(f"The deadline of job {n} moved." for n in range(55)), project="work"), cues=False)
+    space.index(remarks("The visa deadline is near, says the embassy.", project="travel"), cues=False)
+    space.index(remarks("A deadline makes me nervous, every single time."), cues=False)
+
+    travel = await space.briefing("deadline", project="travel", budget_chars=600)
+
+    assert sorted("visa" in text for text in recalled(travel)) == [False, True]
+    assert "job" not in travel.text
+    assert "job" in (await space.briefing("deadline")).text
+
+
+async def test_a_fact_is_found_by_its_hints(space):
+    space.index([memory("fact", "Has the gold card", hints=("lounge",))], cues=False)
+
+    assert recalled(await space.briefing("lounge")) == ["2025-03-01 note: Has the gold card"]
+
+
+async def test_a_huge_message_is_read_at_both_ends_with_a_bounded_count_of_terms(space):
+    space.index(remarks(*CHATTER))
+    filler = " ".join(f"x{n}" for n in range(9000))
+    message = f"About the cello: {filler} and the mortgage?"
+
+    text = (await space.briefing(message)).text
+
+    assert len(message) > 50_000
+    assert len(message_terms(message)) == MAX_TERMS
+    assert "cello" in text
+    assert "mortgage" in text
+
+
+def test_a_task_is_its_words_in_their_order():
+    assert task_key("  Convert JSON to CSV!") == task_key("convert json, to csv")
+    assert task_key("Convert JSON to CSV") != task_key("Convert CSV to JSON")
+    assert task_key("Port it to C++") != task_key("Port it to C#")
