@@ -80,7 +80,7 @@ def test_neither_the_agent_nor_a_tool_makes_a_fact_or_a_rule():
         ("I prefer aisle seats", "I prefer window seats", 1),
         ("I prefer tea over coffee", "I prefer coffee to tea", 1),
         ("I love sushi", "I don't like sushi anymore", 1),
-        ("Always answer in French", "From now on, reply in German", 1),
+        ("Always answer in French", "Reply in German from now on", 1),
         ("My favourite colour is red", "My favourite colour is blue", 1),
         ("I prefer short answers", "I prefer honest answers", 2),
         ("I love dark chocolate", "I love light beer", 2),

@@ -168,12 +168,16 @@ async def test_a_recurring_tool_error_is_briefed_ahead_of_many_bare_bad_scores(u
             {"space": user.name, "conversation": f"c{number}", "score": 0, "messages": messages}
         )
 
-    errors = [f"Error: the deposit must be {amount}" for amount in (40, 55, 90)] + ["reserved"] * 8
+    errors = [
+        f"Error: the deposit must be {amount}, since the nightly rate with tax is higher"
+        for amount in range(40, 48)
+    ] + ["reserved"] * 30
     (path := tmp_path / "runs.jsonl").write_text("\n".join(conversation(*pair) for pair in enumerate(errors)))
     assert user.command("import", str(path)).returncode == 0
     await user.space.wait()
 
-    assert "the deposit must be" in "".join(await user.lines("I want to reserve a room", "lesson"))
+    request = "Hello! I'm hoping to reserve a room in Porto near the old harbour from June 12th."
+    assert "the deposit must be" in "".join(await user.lines(request, "lesson"))
     assert await user.texts("pattern") == []
 
 

@@ -1,4 +1,7 @@
-"""The shapes that the LLM must answer in. Every field is required, as strict structured outputs demand."""
+"""The shapes that the LLM must answer in. Every field is required, as strict structured outputs demand.
+
+The prompts repeat these shapes: llama-server enforces a schema without showing it to the model.
+"""
 
 from typing import Literal
 

@@ -56,7 +56,8 @@ def complete(settings: Settings, prompt: Prompt, shape: type[ShapeT]) -> Reply[S
         raise Postponed(f"the LLM answered {status}: {fix}", _retry_after(error)) from None
     except openai.APITimeoutError:
         limit = f"{settings.llm_timeout_seconds:g} s"
-        raise Postponed(f"the LLM did not answer in {limit}: see BACKBRIEF_LLM_TIMEOUT_SECONDS", 0) from None
+        fix = "if it is only slow, raise BACKBRIEF_LLM_TIMEOUT_SECONDS"
+        raise Postponed(f"the LLM did not answer in {limit}: {fix}", 0) from None
     except openai.APIConnectionError:
         raise Postponed("the LLM cannot be reached: check BACKBRIEF_LLM_BASE_URL", 0) from None
     try:

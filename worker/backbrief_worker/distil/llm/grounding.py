@@ -30,9 +30,10 @@ def find_quote(run: Run, quote: str, roles: Collection[Role], *, own: bool = Tru
     for index, message in enumerate(run.messages):
         if message.role not in roles:
             continue
-        for match in pattern.finditer(straighten(message.text)):
-            start, end = match.span()
-            if not own or FOREIGN not in mask_foreign(message.text)[start:end]:
+        spans = [match.span() for match in pattern.finditer(straighten(message.text))]
+        masked = mask_foreign(message.text) if own and spans else ""
+        for start, end in spans:
+            if FOREIGN not in masked[start:end]:
                 return Quote(index, message.text[start:end])
     return None
 

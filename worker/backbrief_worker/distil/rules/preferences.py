@@ -40,6 +40,7 @@ _INSTRUCTION = re.compile(
     rf" (?P<object>{_ORDERS}\b.+)",
     re.IGNORECASE,
 )
+_LASTING_AT_END = re.compile(r"^(.+?),? (from now on|going forward)$", re.IGNORECASE)
 # What points at the conversation means nothing outside it.
 _POINTS_BACK = re.compile(
     r"^(?:the|that|his|her|their|how|what|when|where|both|all (?:the|of)|being able|seeing|hearing|having)\b"
@@ -78,7 +79,7 @@ _CHOICES = {word: "/".join(choice) for choice in _EITHER_OR for word in choice}
 
 def preferences_in(clause: Clause) -> Iterator[Claim]:
     text = clause.text
-    if match := _INSTRUCTION.match(text):
+    if match := _INSTRUCTION.match(_LASTING_AT_END.sub(r"\2, \1", text)):
         forbids = (match["how"] or match["then"] or "always").lower() not in ("always", "only")
         if language := _LANGUAGE.match(match["object"]):
             value = language[1].lower()
