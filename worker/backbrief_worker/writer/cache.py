@@ -17,6 +17,8 @@ from backbrief_worker.writer.lease import Lease
 
 # A patch is applied in one call, so a larger change is staged in slices and swapped in.
 MOST_PATCHED_MEMORIES = 400
+# A turn that arrives late or leaves upsets its neighbours until a build, which a small space can afford.
+MOST_REORDERED_MEMORIES = 500
 
 
 def index_change(
@@ -31,7 +33,8 @@ def index_change(
         if not (added or removed):
             return IndexChange("patch", count)
         patch = cue_index.patch(lambda fields: _fetch(link, lease.space, fields), added, removed)
-        return IndexChange("patch", count, patch.put, patch.drop)
+        if patch.exact or count > MOST_REORDERED_MEMORIES:
+            return IndexChange("patch", count, patch.put, patch.drop)
     if not (lease.has_index or wanted):
         return IndexChange("drop", len(_indexed(draft.loaded(Indexed))) if rebuild else count)
     draft.load_matching(type=["memory", "history"])

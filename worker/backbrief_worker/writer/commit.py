@@ -38,6 +38,7 @@ class Commit(Record, frozen=True, kw_only=True):
     batch_runs: int
     quiet_ms: int
     puts: int = -1
+    staged: int = 0  # fields sent ahead, which a restart of Redis may have lost
     active: bool = False  # someone uses the space, so its index stays for another `idle_ms`
     standing_changed: bool = False
     shared: bool = False
@@ -60,5 +61,7 @@ def commit_calls(
         for _ in range(slices)
     ]
     put = list(chain.from_iterable(fields))
-    header = msgspec.json.encode(msgspec.structs.replace(commit, puts=len(put) // 2))
+    header = msgspec.json.encode(
+        msgspec.structs.replace(commit, puts=len(put) // 2, staged=len(index.put) - len(put) // 2)
+    )
     return staging, Call(_COMMIT, key, (lease.fence, header, standing, *put, *index.drop))
