@@ -1,6 +1,7 @@
 import pytest
 
 from backbrief import Client, Memory
+from backbrief._agent.outbox import _outboxes
 from tests.agent.harness import PATIENT, Inbox
 from tests.processes import RedisServer
 
@@ -17,6 +18,15 @@ def bare_redis(tmp_path_factory):
 @pytest.fixture
 def inbox(bare_redis, space_name):
     return Inbox(bare_redis, space_name)
+
+
+@pytest.fixture(autouse=True)
+def _leave_no_saves_behind():
+    """They would be sent to whichever later test's Redis got the same port."""
+    earlier = set(_outboxes.values())
+    yield
+    for outbox in set(_outboxes.values()) - earlier:
+        outbox._start_afresh()
 
 
 @pytest.fixture

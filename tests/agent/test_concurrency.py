@@ -5,14 +5,15 @@ import multiprocessing
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 
 import pytest
-from agents import Agent, Model, ModelResponse, Runner, Usage
+from agents import Agent, Model, ModelResponse, Runner, Usage, function_tool
 from agents.testing import assistant_message
 from redis import Redis
 
 from backbrief._redis.wire import Wire
-from tests.agent.harness import Inbox, call, said, scripted, weather
+from tests.agent.harness import WAYS, Inbox, call, run_by, said, scripted, weather
 from tests.processes import eventually
 
 
@@ -28,19 +29,23 @@ class Parrot(Model):
         raise NotImplementedError
 
 
+def parrot(instructions=None):
+    """A new one for each run: the SDK's cost grows with the square of the runs that share an Agent."""
+    return Agent(name="parrot", model=Parrot(), instructions=instructions)
+
+
 def test_a1_nothing_crosses_between_users_in_tasks_forks_or_threads(make_memory, bare_redis, space_name):
     memory = make_memory(space=lambda user: f"{space_name}_{user}")
     hooks, config = memory.hooks(), memory.run_config()
-    plain = Agent(name="parrot", model=Parrot())
-    briefed = plain.clone(instructions=memory.instructions())
+    instructions = memory.instructions()
 
     async def turn(user, message):
         if user % 3 == 0:
-            result = await memory.run(plain, message, context=user)
+            result = await memory.run(parrot(), message, context=user)
         elif user % 3 == 1:
-            result = await Runner.run(briefed, message, context=user, hooks=hooks)
+            result = await Runner.run(parrot(instructions), message, context=user, hooks=hooks)
         else:
-            result = await Runner.run(plain, message, context=user, run_config=config)
+            result = await Runner.run(parrot(), message, context=user, run_config=config)
             await memory.save(user, result)
         assert result.final_output == f"mark{user}"
 
@@ -100,13 +105,10 @@ def test_a_loop_for_each_request_loses_no_save_and_leaks_no_socket(memory, inbox
 
 
 async def test_a_thousand_runs_at_once_share_one_connection(make_memory, bare_redis, space_name):
-    memory, agent = (
-        make_memory(space=lambda user: f"{space_name}_{user}"),
-        Agent(name="parrot", model=Parrot()),
-    )
+    memory = make_memory(space=lambda user: f"{space_name}_{user}")
     with Redis.from_url(bare_redis.url) as redis:
         before = redis.info("stats")["total_connections_received"]
-        await asyncio.gather(*(memory.run(agent, "Hello", context=user) for user in range(1000)))
+        await asyncio.gather(*(memory.run(parrot(), "Hello", context=user) for user in range(1000)))
         assert redis.info("stats")["total_connections_received"] == before + 1
     stats = memory.stats()
     assert (stats.saves, stats.reads["unavailable"], stats.buffered) == (1000, 0, 0)
@@ -131,3 +133,21 @@ async def test_a_run_waits_on_redis_twice_however_many_steps_it_has(memory, monk
     steps = [call("weather", city=city) for city in ("Oslo", "Rome", "Lima")]
     await memory.run(scripted(*steps, "Ok", tools=[weather]), "Weather?")
     assert sent == ["EVALSHA", "EVALSHA"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+async def test_a_run_inside_a_tool_for_another_user_gets_that_users_memory(way, make_memory, space_name):
+    current_user = ContextVar("current_user")
+    memory = make_memory(space=lambda _: f"{space_name}_{current_user.get()}")
+    for user in (2, 1):
+        current_user.set(user)
+        await memory.remember(None, f"I am mark{user}", "Ok")
+
+    @function_tool
+    async def ask_as_user_2() -> str:
+        current_user.set(2)
+        return (await Runner.run(parrot(), "Who am I?", run_config=memory.run_config())).final_output
+
+    agent = scripted(call("ask_as_user_2"), "Ok", tools=[ask_as_user_2])
+    await run_by(way, memory, agent, "Ask")
+    assert agent.model.last_call.input[-1]["output"] == "mark2"

@@ -10,6 +10,7 @@ from agents import Runner
 from redis import Redis
 
 from backbrief import Client, Memory, Refused, Unavailable
+from backbrief._agent.outbox import _flush_all
 from tests.agent.harness import PATIENT, WAYS, Inbox, call, run_by, said, scripted, soon
 from tests.processes import eventually
 
@@ -179,6 +180,16 @@ async def test_a_save_is_let_go_and_not_repeated_while_redis_stays_up(fragile, i
     await memory.remember(None, "Hello", "Hi")
     await soon(memory._outbox._buffer.is_empty)
     assert len(inbox.raw) == 1
+
+
+async def test_saves_that_an_exit_cannot_flush_are_counted_and_reported(redis_server, fragile, errors):
+    memory = fragile()
+    redis_server.kill()
+    await memory.remember(None, "Hello", "Hi")
+    assert not await memory.flush(0.05)
+    _flush_all()
+    assert (memory.stats().buffered, memory.stats().dropped) == (0, 1)
+    assert "the process ended" in str(errors[-1])
 
 
 EXITS_WITH_A_SAVE_WAITING = """

@@ -67,6 +67,14 @@ async def test_a_lost_script_cache_or_connection_costs_no_call(redis_server, err
     assert errors == []
 
 
+async def test_a_restart_while_the_loop_stood_still_costs_no_call(redis_server):
+    space = Client(redis_server.settings).space("ana")
+    await space.add("Keeps bees")
+    redis_server.stop()
+    redis_server.start()
+    assert "Keeps bees" in (await space.briefing("bees")).text
+
+
 async def test_a_user_password_and_database_work_and_a_wrong_password_is_named(redis_server, errors):
     with Redis.from_url(redis_server.url) as redis:
         # As on some managed services, INFO is not allowed.

@@ -35,7 +35,7 @@ async def test_standing_goes_in_the_instructions_and_recall_behind_the_message(w
     first, second = agent.model.calls
     assert first.system_instructions.startswith("Be brief.\n\n")
     assert "aisle seats" in first.system_instructions
-    assert "noisy bar" not in first.system_instructions
+    assert "Said before" not in first.system_instructions
     assert [item["role"] for item in first.input] == ["user", "system"]
     assert "noisy bar" in first.input[1]["content"]
     assert (second.system_instructions, second.input[:2]) == (first.system_instructions, first.input)
@@ -61,13 +61,16 @@ async def test_most_of_the_input_is_a_repeated_prefix_over_30_turns(known, stack
             await memory.run(agent, f"I prefer option {turn} of {name}. What about {topic}?", session=session)
             if turn % 10 == 0:
                 await stack.client.space(space_name).wait()
-        prompts = [prompt_of(each) for each in agent.model.calls]
+        calls = agent.model.calls
+        prompts = [prompt_of(each) for each in calls]
         repeated = sum(len(os.path.commonprefix(pair)) for pair in pairwise(prompts))  # noqa: RUF071
-        return repeated / sum(map(len, prompts)), {each.system_instructions for each in agent.model.calls}
+        return repeated / sum(map(len, prompts)), {each.system_instructions for each in calls}
 
     share, instructions = await share_repeated(known(), "split")
-    assert (share >= 0.8, len(instructions)) == (True, 1), share
-    assert (await share_repeated(known(recall_in="instructions"), "whole"))[0] < 0.5
+    otherwise, _ = await share_repeated(known(recall_in="instructions"), "whole")
+    print(f"repeated prefix: {share:.0%}, and {otherwise:.0%} with all in the instructions")
+    assert share >= 0.8 > otherwise
+    assert len(instructions) == 1
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ class Addresses:
 
     def of(self, context: Any) -> Address:
         """Raises rather than guess: a wrong space or project would show one's memories to another."""
-        context = own_context(context)
+        context = _own_context(context)
         name = _value(self._space, context)
         if name is None and self._space is not None:
             raise ValueError("the `space` function returned None: it must name a space for every user")
@@ -61,8 +61,13 @@ class Addresses:
         conversation = conversation_of(_value(self._session, context))
         return Address(name, label, space_id(label), project, conversation, timezone)
 
+    def leads_to(self, context: Any, address: Address) -> bool:
+        """The same context object is no proof: the functions may read anything, such as a ContextVar."""
+        name, project = _value(self._space, context), _name("project", _value(self._project, context))
+        return (name, project) == (address.name, address.project)
 
-def own_context(context: Any) -> Any:
+
+def _own_context(context: Any) -> Any:
     return context.context if isinstance(context, RunContextWrapper) else context
 
 

@@ -32,7 +32,7 @@ _CALLS = {
 }
 _RESULTS = frozenset(f"{call}_output" for call in _CALLS)
 
-_TEXT_FIELDS = ("text", "refusal", "logs", "stdout", "stderr")
+_TEXT_FIELDS = ("refusal", "logs", "stdout", "stderr")
 _ATTACHMENTS = {
     "input_image": "[image]",
     "image_url": "[image]",
@@ -52,7 +52,11 @@ _FAILURE = re.compile(
 
 def field(item: Any, name: str) -> Any:
     """Items are dicts or the OpenAI library's models, whose missing attributes are slow to look up."""
-    return (item if isinstance(item, dict) else getattr(item, "__dict__", {})).get(name)
+    return fields(item).get(name)
+
+
+def fields(item: Any) -> Mapping[str, Any]:
+    return item if isinstance(item, dict) else getattr(item, "__dict__", {})
 
 
 def text_of(content: Any) -> str:
@@ -63,9 +67,12 @@ def text_of(content: Any) -> str:
         return ""
     if isinstance(content, list | tuple):
         return "\n".join(filter(None, map(text_of, content)))
-    if isinstance(kind := field(content, "type"), str) and kind in _ATTACHMENTS:
+    part = fields(content)
+    if isinstance(text := part.get("text"), str):
+        return text
+    if isinstance(kind := part.get("type"), str) and kind in _ATTACHMENTS:
         return _ATTACHMENTS[kind]
-    return "\n".join(text for name in _TEXT_FIELDS if isinstance(text := field(content, name), str) and text)
+    return "\n".join(text for name in _TEXT_FIELDS if isinstance(text := part.get(name), str) and text)
 
 
 def is_tool_call(item: Any) -> bool:
@@ -84,10 +91,11 @@ class Transcript:
         self._open_calls: dict[str, int] = {}
 
     def add(self, item: Any, agent: str | None = None) -> None:
-        kind, role = field(item, "type"), field(item, "role")
+        item = fields(item)
+        kind, role = item.get("type"), item.get("role")
         if role in ("user", "assistant") and kind in (None, "message"):
-            if (text := text_of(field(item, "content"))).strip():
-                name = field(item, "name")
+            if (text := text_of(item.get("content"))).strip():
+                name = item.get("name")
                 agent = agent if role == "assistant" else None
                 self.messages.append(Message(role=role, text=text, name=name and str(name), agent=agent))
         elif kind in _CALLS:
@@ -172,8 +180,7 @@ def _as_json(value: Any) -> str | None:
 
 
 def _fields_of(value: Any) -> Any:
-    fields = getattr(value, "__dict__", {})
-    return {name: each for name, each in fields.items() if each is not None}
+    return {name: each for name, each in fields(value).items() if each is not None}
 
 
 def _exited_badly(output: Any) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -216,8 +216,8 @@ class Memory:
         """Keeps a finished run: the user's new message, each tool call and its result, and the answer."""
         address = self._address(context, session)
         identity = self._identity(address, result)
-        ending = ending_of_result(result, identity.said or latest_message(result.input), guarded_output=True)
-        await self._recorder.record(address, identity, ending, Way.SAVE, progress=len(result.new_items))
+        if ending := self._ending(result, identity.said or latest_message(result.input)):
+            await self._recorder.record(address, identity, ending, Way.SAVE, progress=len(result.new_items))
 
     async def remember(
         self, context: Any, message: str, result: RunResultBase | str, session: str | Session | None = None
@@ -232,7 +232,9 @@ class Memory:
             ending = Ending("ok", [each for each in exchange if each.text.strip()])
         else:
             identity, progress = self._identity(address, result), len(result.new_items)
-            ending = only_the_exchange(ending_of_result(result, as_items(message), guarded_output=True))
+            if (whole := self._ending(result, as_items(message))) is None:
+                return
+            ending = only_the_exchange(whole)
         await self._recorder.record(address, identity, ending, Way.REMEMBER, progress=progress)
 
     def tools(self, *, search_timeout: float = 2) -> list[Tool]:
@@ -279,6 +281,13 @@ class Memory:
         identity = identity_of_result(_finished(result))
         self._starts.fill_in(identity, address.space, latest_text(result.input))
         return identity
+
+    def _ending(self, result: RunResultBase, said: Sequence[Any]) -> Ending | None:
+        try:
+            return ending_of_result(result, said, guarded_output=True)  # its config is out of sight here
+        except Exception as error:
+            self._recorder.lost(error)
+            return None
 
     def _warn_of_guardrails(self) -> None:
         if not self._warned_of_guardrails:

@@ -73,10 +73,13 @@ class Recorder:
         except Exception as error:
             # Such as a redactor that raises: text that it has not seen must not leave.
             result = "dropped"
-            self.monitor.count("dropped")
-            self.monitor.report(error, "a run was not saved")
+            self.lost(error)
         finally:
             step.finish(run_id=identity.id, outcome=ending.outcome, result=result)
+
+    def lost(self, error: Exception) -> None:
+        self.monitor.count("dropped")
+        self.monitor.report(error, "a run was not saved")
 
     async def send(self, address: Address, change: Change, made: int | None = None) -> bool:
         """False if it waits in the buffer."""

@@ -13,7 +13,6 @@ from agents.result import RunResultBase
 from agents.run_config import CallModelData
 
 from backbrief._agent import placement, sdk
-from backbrief._agent.address import own_context
 from backbrief._agent.endings import Checks, Ending, ending_of_error, ending_of_result, guarded_tools, work_in
 from backbrief._agent.history import latest_message, latest_text, new_messages
 from backbrief._agent.identity import Identity, identity_of, identity_of_result, known_identity
@@ -40,7 +39,7 @@ class ManagedRun:
         context = options.get("context")
         if context is None and paused is not None:
             context = paused.wrapper
-        self._scope = scope = parts.scopes.new(own_context(context))
+        self._scope = scope = parts.scopes.new(context)
         scope.managed = True
 
         session = options.get("session")
@@ -67,9 +66,18 @@ class ManagedRun:
         self._configure(options)
 
     async def run(self) -> RunResult:
+        # The Runner would spend a task on closing a provider of its own making; here it takes none.
+        own = None if self._base else RunConfig(call_model_input_filter=self._filter)
         token = self._parts.scopes.enter(self._scope)
         try:
-            result = await Runner.run(self._agent, self._input, run_config=self._config(), **self._options)
+            try:
+                result = await Runner.run(
+                    self._agent, self._input, run_config=own or self._config(), **self._options
+                )
+            finally:
+                if own is not None:
+                    with suppress(Exception):
+                        await own.model_provider.aclose()
         except BaseException as error:
             await self._record(None, error)
             raise
@@ -155,8 +163,7 @@ class ManagedRun:
                 identity.default_score = scope.default_score
             address = scope.address._replace(conversation=scope.conversation)
         except Exception as failure:
-            recorder.monitor.count("dropped")
-            recorder.monitor.report(failure, "a run was not saved")
+            recorder.lost(failure)
             return
         # A cancelled task must not be held up, and its loop may be about to close.
         wait = error is None or isinstance(error, Exception)

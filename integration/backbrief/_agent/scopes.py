@@ -20,7 +20,6 @@ class Scope:
     """It holds neither the context nor the result, either of which would keep it alive for ever."""
 
     address: Address
-    context_id: int
     began: int = field(default_factory=microseconds_now)
     run: weakref.ref[Any] | None = None  # `sdk.current_run()` of the call itself, as against a sub-run's
     trace: Trace | None = None
@@ -51,14 +50,14 @@ _enclosing: ContextVar[Enclosing] = ContextVar("backbrief_scopes", default=())
 
 
 class Scopes:
-    """One `Memory`'s. A sub-run with the same context shares the scope of the run that started it."""
+    """One `Memory`'s. A sub-run for the same space shares the scope of the run that started it."""
 
     def __init__(self, addresses: Addresses) -> None:
         self._addresses = addresses
         self._attached: sdk.Attached[Scope] = sdk.Attached()
 
     def new(self, context: Any) -> Scope:
-        return Scope(self._addresses.of(context), id(context))
+        return Scope(self._addresses.of(context))
 
     def enter(self, scope: Scope) -> Token[Enclosing]:
         """Shows the scope to the tasks that the current one starts from now on."""
@@ -70,17 +69,19 @@ class Scopes:
 
     def enclosing(self, context: Any) -> Scope | None:
         for scopes, scope in _enclosing.get():
-            if scopes is self and scope.context_id == id(context) and scope.is_open():
+            if scopes is self and scope.is_open() and self._addresses.leads_to(context, scope.address):
                 return scope
         return None
 
     def of(self, context: Any, wrapper: RunContextWrapper[Any] | None = None) -> Scope:
         """The scope of the call in progress, made on first use."""
         run = sdk.current_run()
-        scope = self.enclosing(context) or self._attached.get(run)
+        if (scope := self.enclosing(context)) is not None:
+            return scope
+        scope = self._attached.get(run)
         if scope is None and wrapper is not None and (run is None or isinstance(wrapper, ToolContext)):
-            scope = self._attached.get(wrapper.usage)
-        if scope is not None and scope.context_id == id(context):
+            scope = self._attached.get(wrapper.usage)  # which an agent used as a tool shares with its caller
+        if scope and (run is None or scope.is_open()) and self._addresses.leads_to(context, scope.address):
             return scope
         scope = self.new(context)
         if run is not None:

@@ -85,6 +85,3 @@ class Attached(Generic[_Value]):
         key, entries = id(holder), self._entries
         entries[key] = (weakref.ref(holder, lambda _: entries.pop(key, None)), value)
         return value
-
-    def __len__(self) -> int:
-        return len(self._entries)

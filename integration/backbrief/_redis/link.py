@@ -94,7 +94,7 @@ class AsyncLink:
                 del by_loop[old]
             wires = by_loop[loop] = _LoopWires()
         wire = wires.by_node.get(node)
-        if wire is None or wire.closed:
+        if wire is None or not wire.is_usable():
             wire = wires.by_node[node] = self._open(loop, node)
         return wire
 

@@ -5,9 +5,11 @@ import random
 from collections.abc import Awaitable
 from typing import Any
 
+from redis import RedisError
 from redis.asyncio.connection import SSLConnection, parse_url
 from redis.crc import key_slot
 
+from backbrief._errors import BackbriefError
 from backbrief._redis.wire import Command, Wire
 from backbrief_config import Settings
 
@@ -25,7 +27,12 @@ class Routes:
         self._tls = None
         if options.get("connection_class") is SSLConnection:
             tls_options = {name: value for name, value in options.items() if name.startswith("ssl_")}
-            self._tls = SSLConnection(**tls_options).ssl_context.get()
+            try:
+                self._tls = SSLConnection(**tls_options).ssl_context.get()
+            except (OSError, TypeError, RedisError) as error:
+                raise BackbriefError(
+                    f"TLS for Redis cannot be set up ({error}): check the ssl_ options in BACKBRIEF_REDIS_URL"
+                ) from error
         self.login: list[Command] = []
         if password := options.get("password"):
             self.login.append(("AUTH", options.get("username") or "default", password))

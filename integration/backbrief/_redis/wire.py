@@ -6,6 +6,7 @@ Here calls are pipelined on one socket instead, with hiredis for the protocol an
 
 import asyncio
 import os
+import select
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,6 +26,7 @@ _TICK = 0.005  # seconds between looks at the deadlines, while any call waits
 _CALLS_PER_WRITE = 32  # lets Redis start on a burst while the loop is still making it
 _CONNECT_SECONDS = 5
 _DEAD_AFTER_SECONDS = 1  # of silence; a host that vanished never closes its sockets
+_IDLE_SECONDS = 0.02
 _INCOMPLETE = object()
 
 
@@ -78,6 +80,14 @@ class Wire(asyncio.Protocol):
         elif len(self._unsent) == 1:
             self._loop.call_soon(self._flush)
         return reply
+
+    def is_usable(self) -> bool:
+        """A loop that stood still has not seen Redis hang up, but an idle socket is then readable."""
+        if self._sent or self._transport is None or self._loop.time() - self._silent_since < _IDLE_SECONDS:
+            return not self.closed
+        if not self.closed and _is_readable(self._transport.get_extra_info("socket")):
+            self.close()
+        return not self.closed
 
     def clock(self) -> float:
         """Seconds, on the clock that deadlines are kept by."""
@@ -193,3 +203,13 @@ class Wire(asyncio.Protocol):
             self.close(exceptions.TimeoutError(f"no reply within {patience:.3g} s"))
         elif next_deadline is not None:
             self._watch(min(next_deadline, now + _TICK))
+
+
+def _is_readable(socket: Any) -> bool:
+    if socket is None or socket.fileno() < 0:
+        return True
+    if not hasattr(select, "poll"):  # Windows, where select has no limit on a socket's number
+        return bool(select.select([socket], [], [], 0)[0])
+    poll = select.poll()
+    poll.register(socket.fileno(), select.POLLIN)
+    return bool(poll.poll(0))
