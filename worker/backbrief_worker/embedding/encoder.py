@@ -44,13 +44,10 @@ class Encoder:
         if not memories:
             return []
         vectors = self._embed([searchable_text(memory) for memory in memories])
+        cues = self._vocabulary.nearest(vectors, [cue_count(memory) for memory in memories])
         return [
-            Encoding(
-                dense,
-                _sparse(term_weights(memory, own_terms(memory))),
-                pack_cues(*self._vocabulary.nearest(dense, cue_count(memory))),
-            )
-            for memory, dense in zip(memories, vectors, strict=True)
+            Encoding(dense, _sparse(term_weights(memory, own_terms(memory))), pack_cues(*nearest))
+            for memory, dense, nearest in zip(memories, vectors, cues, strict=True)
         ]
 
     def encode_query(self, text: str) -> tuple[Dense, Sparse]:
