@@ -64,7 +64,7 @@ def _notes(archive: Archive, points: Sequence[Point]) -> Iterator[tuple[str, Lin
     for note in evidence:
         if note.note:
             yield "note", {"id": note.id, "finding": _fields(note.findings[0]) if note.findings else None}
-    scored = [one for one in evidence if one.feedback]
+    scored = [one for one in evidence if one.feedback and not one.note]
     stored = {run.id for run in archive.get(Run, (one.id for one in scored))}
     for one in scored:
         if one.id not in stored:
