@@ -13,6 +13,7 @@ from backbrief._errors import BackbriefError, Refused, Unavailable
 from backbrief._redis.scripts import Call
 from backbrief_config import Settings
 
+_REFUSED_LOGINS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
 _OUTAGES = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
@@ -33,7 +34,8 @@ def address_of(url: str) -> str:
 def explain(error: Exception, settings: Settings) -> BackbriefError:
     """What a user should be told about an error from redis-py."""
     address = address_of(settings.redis_url)
-    if isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError):
+    # A cluster's client wraps what the first node said.
+    if isinstance(error, _REFUSED_LOGINS) or isinstance(error.__cause__, _REFUSED_LOGINS):
         return Unavailable(f"Redis at {address} refused the login: check the password in BACKBRIEF_REDIS_URL")
     if isinstance(error, exceptions.OutOfMemoryError):
         return Refused(f"Redis at {address} is at its maxmemory: raise it, or let the workers drain it")

@@ -20,9 +20,9 @@ QUEUES = ("index", "distil", "batch")
 
 
 def create_app(settings: Settings) -> Celery:
+    app = Celery("backbrief", broker=_broker_url(settings))
     configure(settings)
     quieten_logs()
-    app = Celery("backbrief", broker=_broker_url(settings))
     app.conf.update(
         task_queues=[Queue(name, routing_key=name) for name in QUEUES],
         task_default_queue="batch",
@@ -31,6 +31,8 @@ def create_app(settings: Settings) -> Celery:
         worker_concurrency=settings.index_slots + settings.distil_slots + settings.batch_slots,
         # Dispatchers cap what is in flight, and a limit here would only let slow tasks block fast ones.
         worker_prefetch_multiplier=0,
+        # No task is acknowledged late, so this cancels nothing. Unset, it warns at every reconnection.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,

@@ -4,8 +4,6 @@ import logging
 import time
 import warnings
 
-from celery.exceptions import CPendingDeprecationWarning
-
 _REPEAT_SECONDS = 10
 
 # The start of one of Celery 5.7's messages, and the one line that takes its place.
@@ -51,9 +49,8 @@ _throttle = Throttle()
 
 
 def quieten_logs() -> None:
-    # Tasks are JSON, never pickle, which is what makes root a hazard to Celery; none is acknowledged late.
+    # Tasks are JSON, never pickle, which is what makes root a hazard to Celery.
     warnings.filterwarnings("ignore", "You're running the worker with superuser")
-    warnings.filterwarnings("ignore", r"\s*In Celery 5.1 we introduced", CPendingDeprecationWarning)
     for name in ("celery.worker.consumer.consumer", "celery.worker.request"):
         logging.getLogger(name).addFilter(_shorten)
         logging.getLogger(name).addFilter(_throttle)

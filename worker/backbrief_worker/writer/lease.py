@@ -51,7 +51,8 @@ class Lease:
 def take_leases(link: BlockingLink, spaces: Sequence[str], lane: Lane, seconds: float) -> list[Lease]:
     """Spaces that another writer holds are left out."""
     milliseconds = int(seconds * 1000)
-    arguments = (lane, milliseconds, SLICE_EVENTS, max(TASK_BYTES // len(spaces), 1), ATTEMPTS_TOGETHER)
+    most_bytes = max(TASK_BYTES // len(spaces), 1)
+    arguments = (lane, milliseconds, SLICE_EVENTS, most_bytes, ATTEMPTS_TOGETHER, MOST_ATTEMPTS)
     replies = link.call_all([Call(_TAKE, space_key(space), arguments) for space in spaces])
     return [
         _lease(space, lane, milliseconds, reply)

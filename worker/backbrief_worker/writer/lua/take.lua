@@ -1,11 +1,12 @@
 #!lua flags=allow-oom
 -- Takes a space's lease and returns its oldest events, which stay in the inbox until the commit.
--- KEYS[1] the space    ARGV lane, lease in ms, most events, most bytes, attempts before going one by one
--- Returns nil while another writer holds the lease.
+-- KEYS[1] the space
+-- ARGV lane, lease in ms, most events, most bytes, attempts before going one by one, and before setting aside
+-- Returns nil while another writer holds the lease, or while the space rests.
 --#include keys
 --#include clock
 local lane, lease_ms, most_events, most_bytes = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local now = now_ms()
+local now, LONGEST_REST_MS = now_ms(), 3600000
 
 local fence, lease_until, attempts, careful, synced, count, forgotten, cause = unpack(redis.call(
   'HMGET', state, 'fence', 'lease_until', 'attempts', 'careful', 'synced', 'count', 'forgotten', 'cause'))
@@ -13,6 +14,17 @@ if lease_until and tonumber(lease_until) > now then
   -- The holder's commit makes this lane due again.
   redis.call('ZADD', partition_key('due_' .. lane), 'XX', lease_until, space)
   return false
+end
+
+local past_blame = tonumber(attempts or 0) - tonumber(ARGV[6])
+if lease_until and past_blame > 0 then
+  -- A writer died even with the event left out, so the space itself kills them. It must not starve the rest.
+  local rested = lease_until + math.min(lease_ms * 2 ^ past_blame, LONGEST_REST_MS)
+  if rested > now then
+    redis.call('HSET', state, 'cause', 'workers keep dying over this space: give them more memory')
+    redis.call('ZADD', partition_key('due_' .. lane), 'XX', rested, space)
+    return false
+  end
 end
 
 if lease_until then
