@@ -1,11 +1,12 @@
 """Decides which of the lines that Redis returned go into a briefing."""
 
+from collections.abc import Iterable
 from datetime import date
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from backbrief._briefing.briefing import Briefing, Line
 from backbrief._briefing.lines import due_mark, line_of, local_day
-from backbrief._briefing.parts import PART_CHARS, checksum, place_of
+from backbrief._briefing.parts import checksum, place_of
 from backbrief._briefing.query import Found, Query
 from backbrief._briefing.ranking import Match, rank
 from backbrief._briefing.render import INSTRUCTIONS, NOTICES, Block
@@ -18,6 +19,7 @@ MAX_LESSONS = 3
 
 _SEPARATOR_CHARS = 2
 _SHORTEST_LINE = 24
+_MISSES = 4
 
 
 def compose(query: Query, found: Found, pool: Found | None = None) -> Briefing:
@@ -42,12 +44,14 @@ def compose(query: Query, found: Found, pool: Found | None = None) -> Briefing:
     pooled = rank(pool, query).advice if pool else []
 
     # Each source but the last leaves a share of the room to those after it.
-    unplaced = recall.add_waiting(tail.memories(query), keep_free=recall.block.room * 3 // 5 if said else 0)
+    waiting = tail.memories(query) if tail.waiting else iter(())
+    unplaced = recall.add_waiting(waiting, keep_free=recall.block.room * 2 // 3 if said or advice else 0)
     recall.add_taught(taught_here, keep_free=recall.block.room * 3 // 4 if said else 0)
     if advice or pooled:
         recall.add_advice(advice, pooled, query.recall_limit, keep_free=recall.block.room // 3 if said else 0)
     recall.add_said(said)
-    recall.add_waiting(unplaced, keep_free=0)
+    if unplaced and recall.block.room > _SHORTEST_LINE:
+        recall.add_waiting(chain(unplaced, waiting), keep_free=0)
 
     recall_text, recalled = recall.block.render()
     if recall_text:
@@ -94,19 +98,20 @@ class _Recall:
         self._lines = {line.text for line in standing}
         self._checksums: set[int] = set()
 
-    def add_waiting(self, waiting: list[MemoryRecord], keep_free: int) -> list[MemoryRecord]:
-        """Returns those that found no room."""
+    def add_waiting(self, waiting: Iterable[MemoryRecord], keep_free: int) -> list[MemoryRecord]:
+        """Stops taking from `waiting` once a few have found no room, and returns those."""
         unplaced = []
         for memory in waiting:
             if memory.id in self._ids or (said := checksum(memory.text)) in self._checksums:
                 continue
-            if min(len(memory.text), PART_CHARS) < self.block.room - keep_free:
-                text = line_of(memory, local_day(utc_now(), memory.timezone) if memory.due else None)
-                line = Line(text=text, kind=memory.kind, id=memory.id, why="just saved")
-                if text in self._lines or self._add(line, memory.at.timestamp(), place_of(memory), keep_free):
-                    self._checksums.add(said)
-                    continue
+            text = line_of(memory, local_day(utc_now(), memory.timezone) if memory.due else None)
+            line = Line(text, memory.kind, memory.id, "just saved")
+            if text in self._lines or self._add(line, memory.at.timestamp(), place_of(memory), keep_free):
+                self._checksums.add(said)
+                continue
             unplaced.append(memory)
+            if len(unplaced) == _MISSES:
+                break
         return unplaced
 
     def add_taught(self, lines: list[StandingLine], keep_free: int) -> None:
@@ -142,7 +147,7 @@ class _Recall:
             text = entry.line
             if len(text) >= block.room or memory_id in ids or entry.checksum in checksums:
                 continue
-            if entry.conversation in hidden_conversations:
+            if text in self._lines or entry.conversation in hidden_conversations:
                 continue
             if entry.due:
                 text += due_mark(date.fromordinal(entry.due), local_day(utc_now(), entry.timezone))

@@ -1,5 +1,6 @@
 """Read your writes: what the events that still wait in the inbox add to a briefing, and take from it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import msgspec
@@ -21,7 +22,7 @@ from backbrief._records.learning import Finding
 from backbrief._records.memories import MemoryRecord, Statement
 from backbrief._records.runs import Run
 
-_MAX_MEMORIES = 96
+_TURNS_A_RUN = 8
 
 
 @dataclass(slots=True)
@@ -38,20 +39,30 @@ class Tail:
     def hides(self, memory: str, conversation: int) -> bool:
         return memory in self.hidden or conversation in self.hidden_conversations
 
-    def memories(self, query: Query) -> list[MemoryRecord]:
+    def memories(self, query: Query) -> Iterator[MemoryRecord]:
         """They have no cues yet, so those that share words with the message come first, then the newest."""
         held = set(query.held)
-        memories: list[MemoryRecord] = []
-        for item in self.waiting:
-            if not query.project or item.project in (None, query.project):
-                memories += [memory for memory in _memories_of(item) if checksum(memory.text) not in held]
-            if len(memories) >= _MAX_MEMORIES:
-                break
-        if sum(len(memory.text) for memory in memories) > query.budget_chars // 8:
-            # But for a final i, a stem is the start of its word, and searching is cheaper than stemming.
-            starts = [term.removesuffix("i") for term in query.terms]
-            memories.sort(key=lambda memory: -sum(map(memory.text.lower().__contains__, starts)))
-        return memories
+        # But for a final i, a stem is the start of its word, and searching is cheaper than stemming.
+        starts = [term.removesuffix("i") for term in query.terms]
+
+        def shared_words(item: Run | MemoryRecord) -> int:
+            return sum(map(_text_of(item).lower().__contains__, starts))
+
+        items = [item for item in self.waiting if not query.project or item.project in (None, query.project)]
+        if len(items) > 2:
+            # The very newest stays ahead: a message often goes on from it without naming anything.
+            items[1:] = sorted(items[1:], key=shared_words, reverse=True)
+        for item in items:
+            memories = [memory for memory in _memories_of(item) if checksum(memory.text) not in held]
+            if len(memories) > _TURNS_A_RUN:
+                memories = sorted(memories, key=shared_words, reverse=True)[:_TURNS_A_RUN]
+            yield from memories
+
+
+def _text_of(item: Run | MemoryRecord) -> str:
+    if isinstance(item, MemoryRecord):
+        return item.text
+    return " ".join([message.text for message in item.messages if message.role != "tool"])
 
 
 def _memories_of(item: Run | MemoryRecord) -> list[MemoryRecord]:

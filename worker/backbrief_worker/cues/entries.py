@@ -29,7 +29,8 @@ def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
         line=line,
         at=memory.at.timestamp(),
         place=place_of(memory),
-        checksum=checksum(memory.text),
+        # A commitment's line says more than the turn that it quotes, so it is no repeat of that.
+        checksum=checksum(line if memory.kind == "commitment" else memory.text),
         conversation=checksum(memory.conversation or ""),
         speaker=key_of(speaker[0]) if speaker else 0,
         prior=round(100 * prior_of(memory)),

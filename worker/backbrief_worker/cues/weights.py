@@ -18,7 +18,7 @@ _SATURATION = 1.2
 _LENGTH_SHARE = 0.5
 _TYPICAL_TERMS = 14
 _HINT_WEIGHT = 1.0
-_DATE_WEIGHT = 1.0
+_DATE_WEIGHT = 1.5
 
 _CUE = np.dtype([("key", "<u4"), ("margin", "u1")])
 _MARGIN_STEPS = 400

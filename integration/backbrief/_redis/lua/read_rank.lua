@@ -12,7 +12,7 @@ local MIN_IDF, MAX_IDF = 1.2, 6
 local WEAK_SCORE, WEAK_SHARE, SURE_SCORE, SURE_SHARE = 3.5, 0.2, 13, 0.55
 local MIN_SHARE_OF_BEST, MIN_SCORE = 0.08, 2
 local CHARS_A_CANDIDATE, MAX_CANDIDATES, ADVICE_CANDIDATES = 130, 256, 12
-local SHARES = {0.15, 0.3, 1, 0.5, 0.25} -- of a turn's score, for the two before it, itself and the next two
+local SHARES = {0.25, 0.3, 1, 0.5, 0.35} -- of a turn's score, for the two before it, itself and the next two
 local BINS = 64
 
 -- Adds up the postings of each term. Turns and statements get a score. Lessons and patterns get the
