@@ -37,10 +37,11 @@ def asked(inbox):
 
 @pytest.mark.parametrize(("fail", "mend"), [("kill", "start"), ("pause", "resume")])
 async def test_a4_runs_finish_through_an_outage_and_all_are_saved_in_order(
-    fail, mend, redis_server, fragile, inbox, errors
+    fail, mend, redis_server, fragile, space_name, inbox, errors
 ):
     memory, agent = fragile(timeout=0.5), scripted(*["Ok"] * 10)
-    await memory.run(agent, "0")
+    patient = Memory(space_name, client=memory._reader.client, timeout=PATIENT)
+    await patient.run(agent, "0")
     getattr(redis_server, fail)()
 
     # Redis stays away until these end, so they can only end by giving up on it.
@@ -54,8 +55,9 @@ async def test_a4_runs_finish_through_an_outage_and_all_are_saved_in_order(
     getattr(redis_server, mend)()
     await soon(lambda: memory.stats().buffered == 0)
     assert asked(inbox) == [str(number) for number in range(9)]
-    await memory.run(agent, "9")
-    assert (memory.stats().reads["unavailable"], memory.stats().dropped) == (8, 0)
+    await soon(lambda: not memory._outbox.breaker.a_key_of_each_node())
+    await patient.run(agent, "9")
+    assert "user: 8" in agent.model.last_call.input[1]["content"]
 
 
 async def test_the_loop_stays_free_and_an_open_breaker_waits_for_nothing(redis_server, fragile):

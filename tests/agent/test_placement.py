@@ -4,9 +4,11 @@ import json
 import os
 from itertools import pairwise
 
+import httpx2
 import pytest
-from agents import RunConfig, RunHooks, Runner, SQLiteSession
+from agents import Agent, OpenAIChatCompletionsModel, RunConfig, RunHooks, Runner, SQLiteSession
 from agents.run_config import ModelInputData
+from openai import AsyncOpenAI
 
 from backbrief import Memory
 from tests.agent.harness import PATIENT, call, prompt_of, run_by, said, scripted, step, weather
@@ -155,3 +157,24 @@ async def test_instructions_work_alone_on_a_dynamic_base(memory, inbox):
     assert agent.model.last_call.system_instructions.startswith("You are helper.\n\n")
     assert "I keep bees" in agent.model.last_call.system_instructions
     assert len(inbox.runs) == 1
+
+
+async def test_a_chat_completions_provider_gets_both_parts_and_its_answer_is_saved(memory, inbox):
+    requests = []
+
+    def provider(request):
+        requests.append(json.loads(request.content))
+        choice = {"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "Bees."}}
+        return httpx2.Response(200, json={"id": "1", "created": 0, "model": "any", "choices": [choice]})
+
+    transport = httpx2.AsyncClient(transport=httpx2.MockTransport(provider))
+    async with AsyncOpenAI(base_url="http://127.0.0.1/v1", http_client=transport) as client:
+        agent = Agent(
+            name="helper", instructions="Be brief.", model=OpenAIChatCompletionsModel("any", client)
+        )
+        for message in ("I keep bees", "What do I keep?"):
+            await memory.run(agent, message)
+
+    assert [each["role"] for each in requests[1]["messages"]] == ["system", "user", "system"]
+    assert "I keep bees" in requests[1]["messages"][2]["content"]
+    assert [said(run)[1] for run in inbox.runs] == [("assistant", "Bees.")] * 2

@@ -46,35 +46,39 @@ class Checks(NamedTuple):
     output: bool
 
 
+class Witness(NamedTuple):
+    """What only the Runner's caller knows. Without it, a result is read with caution."""
+
+    guarded_output: bool  # the run's config has output guardrails
+    error: BaseException | None
+    handled: BaseException | None  # the error that an error handler answered
+
+
 def ending_of_result(
     result: RunResultBase,
     said: Sequence[Any],
-    *,
-    guarded_output: bool,
-    error: BaseException | None = None,
-    handled: BaseException | None = None,
+    witness: Witness | None = None,
 ) -> Ending:
-    """`guarded_output`: the run's config has, or may have, output guardrails."""
     if any(each.output.tripwire_triggered for each in result.input_guardrail_results):
         return _input_blocked()
     if any(each.output.tripwire_triggered for each in result.output_guardrail_results):
         return _agent_blocked(said, OutputGuardrailTripwireTriggered)
     work = work_in(result.new_items, result.tool_input_guardrail_results)
     if isinstance(result, RunResultStreaming):
-        error = error or result.run_loop_exception
+        error = (witness and witness.error) or result.run_loop_exception
         if error is not None or (result.final_output is None and not result.interruptions):
             unchecked = Checks(
                 input=sdk.awaits_input_guardrails(result),
-                output=guarded_output or bool(result.last_agent.output_guardrails),
+                output=witness is None or witness.guarded_output or bool(result.last_agent.output_guardrails),
             )
             return ending_of_error(error or _why_stream_stopped(result), said, work, unchecked)
     messages = [*messages_in(said), *work.messages]
     if getattr(result, "interruptions", None):
         return Ending("interrupted", messages)
     agent = result.last_agent
-    if handled is not None:
-        return Ending("failed", messages, _describe(handled))
-    if result.raw_responses and not gave_the_answer(agent, result.raw_responses[-1]):
+    if witness is not None and witness.handled is not None:
+        return Ending("failed", messages, _describe(witness.handled))
+    if witness is None and result.raw_responses and not gave_the_answer(agent, result.raw_responses[-1]):
         return Ending("failed", messages, HANDLED)
     return Ending("ok", with_answer(messages, result.final_output, agent.name))
 

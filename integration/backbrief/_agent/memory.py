@@ -284,7 +284,7 @@ class Memory:
 
     def _ending(self, result: RunResultBase, said: Sequence[Any]) -> Ending | None:
         try:
-            return ending_of_result(result, said, guarded_output=True)  # its config is out of sight here
+            return ending_of_result(result, said)
         except Exception as error:
             self._recorder.lost(error)
             return None

@@ -13,7 +13,15 @@ from agents.result import RunResultBase
 from agents.run_config import CallModelData
 
 from backbrief._agent import placement, sdk
-from backbrief._agent.endings import Checks, Ending, ending_of_error, ending_of_result, guarded_tools, work_in
+from backbrief._agent.endings import (
+    Checks,
+    Ending,
+    Witness,
+    ending_of_error,
+    ending_of_result,
+    guarded_tools,
+    work_in,
+)
 from backbrief._agent.history import latest_message, latest_text, new_messages
 from backbrief._agent.identity import Identity, identity_of, identity_of_result, known_identity
 from backbrief._agent.items import Transcript, field
@@ -176,9 +184,7 @@ class ManagedRun:
     ) -> tuple[Ending, Identity, int]:
         paused = self._paused
         if result is not None:
-            ending = ending_of_result(
-                result, self._said, guarded_output=self._guarded_output, error=error, handled=self._handled
-            )
+            ending = ending_of_result(result, self._said, Witness(self._guarded_output, error, self._handled))
             return ending, identity_of_result(result, resumed=paused is not None), len(result.new_items)
         assert error is not None
         data = getattr(error, "run_data", None)
