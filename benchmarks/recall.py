@@ -143,13 +143,13 @@ def main() -> None:
         chosen["OPENAI_API_KEY"] = os.environ.get("OPENAI_API_KEY", "")
     with Stack(env=chosen) as stack:
         embedder = open_encoder(stack.settings).embedder
-        figures = {name: asyncio.run(measure(stack, name, cases, embedder)) for name, cases in data.items()}
-
-    for name, methods in figures.items():
-        table = Table("method", *methods["BM25"], title=f"{name}, with {embedder.description}")
-        for method, row in methods.items():
-            table.add_row(method, *map(str, row.values()))
-        Console().print(table)
+        figures = {}
+        for name, cases in data.items():
+            figures[name] = asyncio.run(measure(stack, name, cases, embedder))
+            table = Table("method", *figures[name]["BM25"], title=f"{name}, with {embedder.description}")
+            for method, row in figures[name].items():
+                table.add_row(method, *map(str, row.values()))
+            Console().print(table)
     if arguments.json:
         arguments.json.write_text(json.dumps(figures, indent=2))
 

@@ -33,7 +33,7 @@ def postings_of(indexed: Indexed, terms: list[str], number: int) -> Postings:
     own_keys = np.fromiter(own, np.int64, len(own))
     cue_keys, cues = cue_weights(indexed.memory, indexed.cues)
     keys, places = np.unique(np.concatenate([own_keys, cue_keys]), return_inverse=True)
-    weights = np.bincount(places, np.concatenate([list(own.values()), cues]), len(keys))
+    weights: NDArray[np.number] = np.bincount(places, np.concatenate([list(own.values()), cues]), len(keys))
     if number >= FIRST_LESSON:
         # With its prior in its weights, a recurring lesson outlasts many slight ones in a term's list.
         weights = np.minimum(weights, 1) * prior_of(indexed.memory)

@@ -24,6 +24,8 @@ _CUE = np.dtype([("key", "<u4"), ("margin", "u1")])
 _MARGIN_STEPS = 400
 _CUES, _CUE_WEIGHT = 128, 1.7
 _LASTING_CUES, _LASTING_CUE_WEIGHT = 512, 4.0
+# These restate turns that have cues of their own, and there may be one for every run.
+_FEWER_CUES = {"episode": 24, "pattern": 48, "lesson": 48}
 
 _PRIORS = {"turn": 1.0, "fact": 1.3, "rule": 1.3, "commitment": 1.3, "episode": 0.6}
 _OUTDATED_SHARE = 0.6
@@ -73,7 +75,7 @@ def prior_of(memory: MemoryRecord) -> float:
 
 
 def cue_count(memory: MemoryRecord) -> int:
-    return _LASTING_CUES if is_lasting(memory) else _CUES
+    return _LASTING_CUES if is_lasting(memory) else _FEWER_CUES.get(memory.kind, _CUES)
 
 
 def pack_cues(keys: NDArray[np.uint32], margins: NDArray[np.float32]) -> bytes:
