@@ -104,6 +104,18 @@ def test_it_resumes_after_a_crash_without_paying_again_for_what_was_staged(learn
         dead.do("pop", 1, 0)
 
 
+def test_a_batch_that_kills_every_worker_is_passed_over(learned):
+    job = start(learned)
+    work_until(learned, lambda: job.progress().runs)
+    for _ in range(3):
+        eventually(lambda: claim_step(learned.services.redis, lease_seconds=0.01))
+
+    finish(learned)
+
+    assert texts(learned.current("fact")) == [*NEW[:2], OLD[2]]
+    assert "died" in job.progress().last_failure
+
+
 def test_a_cancelled_relearn_leaves_the_space_as_it_was(learned, llm):
     job = start(learned)
     work_until(learned, lambda: job.progress().runs_read == 2)

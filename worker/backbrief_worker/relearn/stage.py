@@ -15,7 +15,7 @@ from backbrief._records.base import microseconds_now
 from backbrief._records.events import Adopt, Change, Distilled, Rebuild, new_event
 from backbrief._records.spaces import POOL_ID
 from backbrief._redis.inbox import post
-from backbrief._redis.keys import space_key
+from backbrief._redis.keys import Lane, space_key
 from backbrief_worker.distil.conversation import read_runs
 from backbrief_worker.distil.errors import Postponed
 from backbrief_worker.pipeline.causes import cause_of
@@ -118,7 +118,9 @@ class _SpaceStep:
             return step.do("release", _WRITER_WAIT_MS)
         head = self._archive.head()
         if head is None or head.label is None:
-            return step.do("finish", "spaces_unknown")
+            # Its first save may still be on its way.
+            is_coming = self._writer_is_behind("live")
+            return step.do("release", _WRITER_WAIT_MS) if is_coming else step.do("finish", "spaces_unknown")
         if step.request.embeddings:
             return self._hand_over(Rebuild(embeddings=True), "embedded")
         size = settings.distil_batch_runs if settings.llm_model else _RULES_CHUNK_RUNS
@@ -158,6 +160,6 @@ class _SpaceStep:
     def _post(self, change: Change, made: int | None = None) -> None:
         self._services.redis.call(post(self._step.name, new_event(None, change, made=made), "batch"))
 
-    def _writer_is_behind(self) -> bool:
+    def _writer_is_behind(self, lane: Lane = "batch") -> bool:
         with self._services.redis.client() as client:
-            return bool(client.llen(space_key(self._step.name, "batch")))
+            return bool(client.llen(space_key(self._step.name, lane)))

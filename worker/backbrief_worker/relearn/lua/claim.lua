@@ -13,6 +13,10 @@ if not step or not ARGV[1] then return step end
 
 local state = job .. ':step:' .. step
 redis.call('ZADD', steps, now + ARGV[2], step)
-redis.call('HSET', state, 'token', ARGV[1])
+-- A token that was never given back counts as a failure, so that one batch cannot kill workers for ever.
+if redis.call('HSET', state, 'token', ARGV[1]) == 0 then
+  redis.call('HINCRBY', state, 'failures', 1)
+  redis.call('HSET', job, 'last_failure', 'its worker died or stalled')
+end
 local id, request = unpack(redis.call('HMGET', job, 'id', 'request'))
 return {step, id, request, redis.call('HGET', state, 'phase')}
