@@ -1,6 +1,6 @@
 """How much of a question's evidence reaches the briefing, beside BM25, dense and hybrid search.
 
-    python benchmarks/recall.py locomo10.json [--prefeval explicit_preference/]
+    python -m benchmarks.recall locomo10.json [--prefeval explicit_preference/]
 
 It starts a stack of its own, without an LLM. BACKBRIEF_EMBEDDING_* choose the embedder for all methods.
 Every method gets the same budget and the same line for a turn. This is evidence recall, not answer accuracy.
@@ -19,7 +19,6 @@ from pathlib import Path
 from statistics import mean, median
 
 import numpy as np
-from recall_data import OFF_TOPIC, Case, Said, read_locomo, read_prefeval
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table
@@ -27,6 +26,7 @@ from rich.table import Table
 from backbrief._briefing.terms import terms_of
 from backbrief.testing import Stack
 from backbrief_worker.embedding.encoder import open_encoder
+from benchmarks.recall_data import OFF_TOPIC, Case, Said, read_locomo, read_prefeval
 
 BUDGET_CHARS = 6000
 FUSION_OFFSET = 60

@@ -1,6 +1,6 @@
 """What the cue index costs as one space grows: Redis memory, a read, and indexing one more run.
 
-    python benchmarks/recall_cost.py locomo10.json [--turns 20 600 6000 60000]
+    python -m benchmarks.recall_cost locomo10.json [--turns 20 600 6000 60000]
 
 The file's turns are repeated, each copy with a word of its own, to reach a size. The sizes take turns,
 so a busy machine affects them alike. Script times are Redis's own; the others are this process's CPU time.
@@ -18,7 +18,6 @@ from pathlib import Path
 from statistics import median
 
 import msgspec
-from recall_data import Case, read_locomo
 from redis import Redis
 from rich.console import Console
 from rich.table import Table
@@ -34,6 +33,7 @@ from backbrief_worker.cues.turns import turns_of
 from backbrief_worker.embedding.encoder import open_encoder
 from backbrief_worker.local.redis_server import find_redis_server
 from backbrief_worker.qdrant.records import Indexed
+from benchmarks.recall_data import Case, read_locomo
 
 ADDED_RUNS = 40
 QUESTIONS = 150
