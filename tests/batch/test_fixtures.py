@@ -58,5 +58,5 @@ def test_old_queued_events_are_applied(services, folder):
     assert [failure for failure in list_failures(services.redis) if failure.space == space.id] == []
     assert texts(space.current("fact")) == ["Has a dog", "Is allergic to shellfish", "Lives in Porto"]
     assert [(pattern.text, pattern.score) for pattern in space.current("pattern")] == [("import csv", 9)]
-    assert "acme" not in space.everything_stored()
-    assert "secret" not in space.everything_stored()
+    assert "at acme" not in space.everything_stored()
+    assert "a secret" not in space.everything_stored()

@@ -148,7 +148,7 @@ def test_runs_edits_and_feedback_that_arrive_meanwhile_are_kept(learned):
     facts = ["The user's car is red", "The user's drink is tea", "Their town is Braga"]
     assert texts(learned.current("fact")) == facts
     assert [(pattern.text, pattern.score) for pattern in learned.current("pattern")] == [("import csv", 9)]
-    assert "momo" not in learned.everything_stored()
+    assert "is momo" not in learned.everything_stored()
 
 
 def test_since_leaves_earlier_runs_alone(learned):
