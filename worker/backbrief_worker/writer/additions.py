@@ -30,7 +30,7 @@ def save_run(deriver: Deriver, change: SaveRun) -> None:
 
 def remember(deriver: Deriver, change: Remember) -> None:
     """A note is written once, so a resend or an import cannot undo its deletion."""
-    if change.finding is None or deriver.draft.get(Evidence, change.note) is None:
+    if change.finding is None or not deriver.evidence(change.note).note:
         findings = (change.finding,) if change.finding else ()
         deriver.put_evidence(Evidence(id=change.note, note=True, findings=findings))
 
