@@ -55,6 +55,12 @@ def test_a_wording_that_strays_gives_way_to_the_quote():
     assert fact.text == "Vivo a Torino"
 
 
+def test_a_bare_value_is_no_fact_and_no_episode():
+    said = "I live in Rotterdam"
+    findings = kept([run(said)], memory(1, said, "Rotterdam"), episode={"quote": said, "text": "Rotterdam,"})
+    assert [finding.text for finding in findings] == [said]
+
+
 def test_a_memory_replaces_only_one_that_it_has_to_do_with():
     moved = memory(1, "I moved to Rome", "Lives in Rome", subject="city", replaces=1)
     runs = [run("I moved to Rome")]

@@ -75,6 +75,11 @@ def test_a_conversations_bad_score_is_one_lesson_and_not_one_for_each_step():
     assert [lesson.task for lesson in learned(*steps, kind="lesson")] == ["Write part 0"]
 
 
+def test_a_judge_cannot_make_a_pattern_of_a_statement():
+    one = run("I live in Rotterdam.")
+    assert findings_of(one, reading(one, judgements=(Judgement(score=9, task=True),)), ()) == []
+
+
 def test_no_pattern_is_offered_before_a_judge_could_object():
     assert findings_of(run(TASK, "Done"), None, ()) == []
 

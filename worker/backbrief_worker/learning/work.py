@@ -76,7 +76,8 @@ def _is_task(request: str, part: Part, reading: Reading | None) -> bool:
         return False
     judged = judgement_of(reading, part.agent)
     if judged and part.basis != "feedback":
-        return judged.task
+        # A weak judge calls anything a task.
+        return judged.task and (asks_for_something(request) or could_be_task(request))
     worked = part.approach or part.basis == "feedback"
     return asks_for_something(request) or bool(worked and could_be_task(request))
 

@@ -32,6 +32,8 @@ _SUBJECT_CHARS = 80
 _MAX_HINTS = 5
 _HINT_CHARS = 40
 _MAX_DUE = timedelta(days=3_660)
+# Small models answer with a bare value, which says nothing on its own line.
+_ONE_WORD = re.compile(r"\W*[A-Za-zÀ-ÿ]+\W*")
 _BARE_QUESTION = re.compile(r"[^,.!?;\uff0c\u3002]*[?\uff1f]")
 
 
@@ -45,7 +47,7 @@ def checked_finding(item: Extracted, runs: Sequence[Run], known: Sequence[Memory
 
 
 def checked_episode(episode: Episode | None, runs: Sequence[Run], so_far: str | None) -> Finding | None:
-    if episode is None:
+    if episode is None or _ONE_WORD.fullmatch(episode.text):
         return None
     source = f"{all_text(runs)}\n{so_far or ''}"
     quotes = (find_quote(run, episode.quote, ("user", "assistant", "tool"), own=False) for run in runs)
@@ -130,7 +132,8 @@ def _supported_text(item: Extracted, quote: Quote, own_words: str) -> str | None
     if invents_names(item.text, own_words):
         # A commitment's text often gains the date that the model worked out.
         return shorten(quote.text, _TEXT_CHARS) if item.kind == "commitment" else None
-    return shorten(item.text if share_found(item.text, own_words) >= 0.5 else quote.text, _TEXT_CHARS)
+    is_sound = share_found(item.text, own_words) >= 0.5 and not _ONE_WORD.fullmatch(item.text)
+    return shorten(item.text if is_sound else quote.text, _TEXT_CHARS)
 
 
 def _earlier(item: Extracted, known: Sequence[MemoryRecord]) -> MemoryRecord | None:
