@@ -19,7 +19,8 @@ def space_of(prefix, number, spaces):
 def message_of(number, spaces):
     """Each fact is stated, repeated and replaced in turn, so a lost or misplaced run shows in the facts."""
     turn = number // spaces
-    return f"Ticket t{number}. My {_SUBJECTS[turn % 5]} is model{turn // 10}"
+    # Numbers have one width, since a sentence's length decides whether an episode quotes it.
+    return f"Ticket t{number:07}. My {_SUBJECTS[turn % 5]} is model{turn // 10}"
 
 
 async def main(index, agents):

@@ -55,13 +55,11 @@ def _contents(site, store, name, index, spaces):
         return _TICKET.sub(lambda ticket: f"Turn {turn_of(ticket[0])}", text)
 
     def essence(memory):
-        if memory.kind == "episode":  # its wording depends on which runs were read together, faults or not
-            return memory.kind, memory.conversation, memory.current
         sources = sorted(turns.get(source.run, -1) for source in memory.sources)
         return memory.kind, plain(memory.text), memory.current, memory.score, *sources
 
     def standing(line):
-        return line.kind if line.kind == "episode" else re.sub(r"\d{4}-\d\d-\d\d", "", plain(line.text))
+        return re.sub(r"\d{4}-\d\d-\d\d", "", plain(line.text))
 
     records = list(Archive(store, space_id(label_of(name))).scan())
     turns = {run.id: turn_of(run.messages[0].text) for run in records if isinstance(run, Run)}

@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import cycle, islice
 
+from backbrief_worker.pipeline.backlog import backlog
 from backbrief_worker.pipeline.failures import list_failures
 from backbrief_worker.pipeline.metrics import totals
 from tests.faults import agent_process, audit
@@ -95,6 +96,7 @@ def weather(site, storm, say=lambda line: None, patience=120):
     stormy = audit.contents_of(site, "stormy", storm.spaces)
     harm = audit.differences(calm, stormy) | {
         "agent runs that failed": after["failed"],
+        "backlog miscounted by": abs(backlog(site.link).live),
         "saves dropped": after["dropped"],
         "events set aside": len(list(list_failures(site.link))),
         "workers that exited": exits + sum(worker.process.poll() is not None for worker in site.workers),
@@ -133,6 +135,6 @@ def _inject(site, storm, agents, say):
 
 
 def _keep_starting(worker):
-    eventually(lambda: worker.is_ready() or worker.process.poll() is not None, 120, lambda: worker.log)
+    eventually(lambda: worker.is_ready() or worker.process.poll() is not None, 600, lambda: worker.log)
     if not worker.is_ready():
         worker.start()

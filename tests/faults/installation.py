@@ -121,7 +121,8 @@ class Installation(ExitStack):
     def drained(self, timeout=60):
         """Only watches: unlike `backbrief wait`, it hurries nothing."""
         deadline = time.monotonic() + timeout
-        while (waiting := backlog(self.link)).blocker():
+        # By the spaces that are due, as the counts of events are among what the chaos run checks.
+        while (waiting := backlog(self.link))._replace(live=0, batch=0).blocker():
             assert time.monotonic() < deadline, f"{waiting}\n{self.logs()}"
             time.sleep(0.2 if timeout <= 120 else 1)
 

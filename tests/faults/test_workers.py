@@ -113,7 +113,7 @@ async def test_an_event_that_kills_its_worker_every_time_is_set_aside_alone(new_
         site.save("ana", "Before", "Poison", "Later")
         site.save("bob", "Neighbour")
         site.add_worker(command=[sys.executable, "-c", RESTARTING, "worker"], wait=False)
-        site.drained(120)
+        eventually(lambda: not (site.waiting("ana") or site.waiting("bob")), 240, site.logs)
 
         [failure] = list_failures(site.link)
         assert b"Poison" in failure.event

@@ -39,6 +39,8 @@ class Consuming(bootsteps.StartStopStep):
     requires = ("celery.worker.consumer.tasks:Tasks",)
 
     def start(self, parent: Any) -> None:
+        # Otherwise kombu tries to put wake-ups back into a broker that is gone, and dumps them to a file.
+        parent.task_consumer.channel.do_restore = False
         parent.controller.backbrief_consuming.set()
 
     def stop(self, parent: Any) -> None:

@@ -94,8 +94,8 @@ class Dispatcher:
         together, alone = self._schedule.reserve(work, self._spaces_a_task[work])
         if together:
             self._issue(work, spaces=together)
-        for space in alone:
-            self._issue(work, spaces=[space], suspect=True)
+        if alone:
+            self._issue(work, spaces=alone, suspect=True)
         return bool(together or alone)
 
     def _issue(

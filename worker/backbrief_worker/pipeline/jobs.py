@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 from collections import Counter, defaultdict
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from typing import Literal, assert_never
 
 import msgspec
@@ -46,7 +46,7 @@ class Job(Record, frozen=True, kw_only=True):
     ticket: str
     partitions: tuple[int, ...] = ()
     spaces: tuple[str, ...] = ()
-    suspect: bool = False
+    suspect: bool = False  # its spaces are written one after the other
 
 
 class Notice(Record, frozen=True, kw_only=True):
@@ -62,10 +62,7 @@ def run_job(services: Services, job: Job) -> None:
     counts, failed = Counter({f"tasks_{job.work}": 1}), False
     still_running = Notice(ticket=job.ticket)
     try:
-        with (
-            repeating(lambda: _announce(services, still_running), services.settings.lease_seconds / 3),
-            _suspect_turns[os.getpid()] if job.suspect else nullcontext(),
-        ):
+        with repeating(lambda: _announce(services, still_running), services.settings.lease_seconds / 3):
             counts.update(_do(services, job))
     except Exception as error:
         # Whatever was left undone is still due in Redis.
@@ -78,6 +75,12 @@ def run_job(services: Services, job: Job) -> None:
 
 def _do(services: Services, job: Job) -> Counter[str]:
     match job.work:
+        case "live" | "batch" if job.suspect:
+            counts: Counter[str] = Counter()
+            for space in job.spaces:
+                with _suspect_turns[os.getpid()]:
+                    counts.update(index_spaces(services, [space], job.work))
+            return counts
         case "live" | "batch":
             return index_spaces(services, job.spaces, job.work)
         case "distil":

@@ -1,6 +1,6 @@
 """Which Redis server holds which partitions, and what it says of itself."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from redis import RedisCluster
 
@@ -17,7 +17,7 @@ def primaries(link: BlockingLink, section: str) -> list[Node]:
     """Each with that section of its INFO."""
     with link.client() as client:
         if not isinstance(client, RedisCluster):
-            return [Node(cast(dict[str, Any], client.info(section)), list(range(PARTITIONS)))]
+            return [Node(client.info(section), list(range(PARTITIONS)))]
         owners = [client.get_node_from_key(partition_key(n)) for n in range(PARTITIONS)]
         return [
             Node(client.info(section, target_nodes=node), [n for n, own in enumerate(owners) if own == node])

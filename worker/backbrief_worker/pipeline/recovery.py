@@ -9,7 +9,9 @@ from backbrief._redis.blocking import BlockingLink
 from backbrief._redis.keys import partition_key, space_key
 from backbrief._redis.scripts import Call, Script
 from backbrief_worker.pipeline.nodes import primaries
-from backbrief_worker.qdrant.archive import PAGE_POINTS, scan_heads
+from backbrief_worker.qdrant.archive import PAGE_POINTS, records_in, scan_points
+from backbrief_worker.qdrant.interface import Where
+from backbrief_worker.qdrant.records import Head
 from backbrief_worker.services import Services
 
 _SERVER = Script("recovery_server", __package__)
@@ -18,6 +20,7 @@ _SPACE = Script("recovery_space", __package__)
 _END = Script("recovery_end", __package__)
 
 _TASK_SECONDS = 2
+_PARTITIONS_A_SCAN = 32
 
 
 class RestartWatch:
@@ -37,17 +40,20 @@ class RestartWatch:
 
 def recover_partitions(services: Services, partitions: Sequence[int]) -> None:
     """Only lists the spaces. Their caches are rebuilt on the batch lane, or at once when one is read."""
-    store, deadline = services.store, time.monotonic() + _TASK_SECONDS
-    for partition in partitions:
-        token = services.redis.call(Call(_BEGIN, partition_key(partition), (uuid4().hex,)))
-        if token is None:
+    link, deadline = services.redis, time.monotonic() + _TASK_SECONDS
+    for start in range(0, len(partitions), _PARTITIONS_A_SCAN):
+        group = partitions[start : start + _PARTITIONS_A_SCAN]
+        replies = link.call_all([Call(_BEGIN, partition_key(n), (uuid4().hex,)) for n in group])
+        tokens = {n: token for n, token in zip(group, replies, strict=True) if token}
+        if not tokens:
             continue
         calls = (
-            Call(_SPACE, space_key(space), (head.version, head.forgotten))
-            for space, head in scan_heads(store, partition)
+            Call(_SPACE, space_key(point.payload["space"]), (head.version, head.forgotten))
+            for point in scan_points(services.store, Where(None, {"partition": list(tokens)}))
+            for head in records_in([point], Head)
         )
         while page := list(islice(calls, PAGE_POINTS)):
-            services.redis.call_all(page)
-        services.redis.call(Call(_END, partition_key(partition), (token,)))
+            link.call_all(page)
+        link.call_all([Call(_END, partition_key(n), (token,)) for n, token in tokens.items()])
         if time.monotonic() > deadline:
             return
