@@ -117,6 +117,19 @@ def test_a_server_with_lower_limits_is_served_smaller_requests(endpoint):
     assert len(RemoteEmbedder(endpoint.settings).embed([*CHATTER, "long " * 400])) == 9
 
 
+def test_one_refused_text_holds_up_no_other(endpoint):
+    endpoint.refuse = lambda inputs: 400 if "filtered" in inputs else None
+    embedder = RemoteEmbedder(endpoint.settings)
+
+    vectors = embedder.embed(["seafood", "filtered"])
+
+    assert len(vectors) == 2
+    assert np.array_equal(vectors[0], embedder.embed(["seafood"])[0])
+    endpoint.refuse = lambda inputs: 400
+    with pytest.raises(BackbriefError, match="is an embedding model"):
+        embedder.embed(["seafood"])
+
+
 @pytest.mark.parametrize(
     ("status", "fix"),
     [(401, "OPENAI_API_KEY"), (404, "MODEL"), (429, "rate limit"), (503, "recover"), (200, "no vector")],

@@ -19,6 +19,7 @@ MAX_REQUEST_BYTES = 300_000
 
 _SHORTEST_CUT_BYTES = 256
 _TIMEOUT_SECONDS = 60
+_BLANK = "-"  # the API refuses an empty input
 
 
 class _Rejected(BackbriefError):
@@ -61,7 +62,8 @@ class RemoteEmbedder:
                 return np.concatenate([self._embed_within_limits(half) for half in halves])
             if (size := len(batch[0].encode())) > _SHORTEST_CUT_BYTES:
                 return self._embed_within_limits([_cut(batch[0], size // 2)])
-            raise
+            # One text that is refused for what it says must not hold up its batch. Its words still find it.
+            return self._request([_BLANK])
 
     def _request(self, batch: list[str]) -> Vectors:
         endpoint = f"the embeddings endpoint at {self._address}"
@@ -95,8 +97,7 @@ def _fix_for(status: int) -> str:
 
 
 def _cut(text: str, size: int) -> str:
-    # The API refuses an empty input.
-    return text.encode(errors="ignore")[:size].decode(errors="ignore").strip() or "-"
+    return text.encode(errors="ignore")[:size].decode(errors="ignore").strip() or _BLANK
 
 
 def _batches(inputs: list[str]) -> Iterator[list[str]]:
