@@ -9,7 +9,8 @@ from uuid import uuid4
 
 from backbrief._agent.cleaning import safe_text
 from backbrief._briefing.briefing import Briefing
-from backbrief._briefing.reader import read
+from backbrief._briefing.query import query_for
+from backbrief._briefing.reader import Read
 from backbrief._errors import BackbriefError
 from backbrief._records import events, queries
 from backbrief._records.base import utc_now
@@ -47,18 +48,13 @@ class Space:
         share_patterns: bool = False,
     ) -> Briefing:
         """What a model would be given for this message."""
-        return await read(
-            self._link,
-            self._settings,
-            self._id,
-            message,
-            budget_chars=budget_chars,
-            standing=standing,
-            project=project,
-            recall_limit=recall_limit,
-            pool=share_patterns,
-            timeout=mail.CALL_TIMEOUT,
+        query = query_for(
+            message, budget_chars=budget_chars, standing=standing, project=project, recall_limit=recall_limit
         )
+        read = Read(
+            self._link, self._settings, self._id, query, pool=share_patterns, timeout=mail.CALL_TIMEOUT
+        )
+        return await read.briefing()
 
     async def add(
         self,

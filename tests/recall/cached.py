@@ -6,7 +6,8 @@ import msgspec
 from redis import Redis
 
 from backbrief._briefing.lines import line_of
-from backbrief._briefing.reader import read
+from backbrief._briefing.query import query_for
+from backbrief._briefing.reader import Read
 from backbrief._records.base import digest
 from backbrief._records.events import new_event
 from backbrief._records.memories import MemoryRecord
@@ -100,8 +101,9 @@ class CachedSpace:
         for change in changes:
             await self.link.call(enqueue(self.settings, self.id, new_event("user:ana", change), lane), 30)
 
-    async def briefing(self, message, **options):
-        return await read(self.link, self.settings, self.id, message, timeout=30, **options)
+    async def briefing(self, message, pool=False, **options):
+        query = query_for(message, **options)
+        return await Read(self.link, self.settings, self.id, query, pool=pool, timeout=30).briefing()
 
     def is_due(self):
         return self.redis.zscore(partition_key(partition_of(self.id), "due_live"), self.id) is not None

@@ -103,7 +103,7 @@ class Outbox:
 
     async def _attempt(self, save: Save, timeout: float) -> None:
         try:
-            reply, server = await self._link.call_with_server(save.call, timeout)
+            reply, server = await self._link.reply_to(self._link.send(save.call, timeout))
         except Unavailable as error:
             self.failed(save.call.key, timeout, error)
             raise

@@ -1,6 +1,8 @@
 """The one reader. It never raises: without Redis, a run goes on without a briefing."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +14,8 @@ from backbrief._agent.monitor import Monitor, Step
 from backbrief._agent.outbox import Outbox
 from backbrief._agent.scopes import Scope
 from backbrief._briefing.briefing import UNAVAILABLE, Briefing
-from backbrief._briefing.reader import read
+from backbrief._briefing.query import Query, held_checksums, query_for
+from backbrief._briefing.reader import Read
 from backbrief._client import Client
 from backbrief._errors import Unavailable
 from backbrief._redis.keys import space_key
@@ -30,6 +33,18 @@ class Reader:
     instructions: str | None
     recall_limit: int
     pool: bool
+
+    def ahead(self, scope: Scope, items: Sequence[Any], *, has_session: bool) -> None:
+        """Sends the run's read now, so that Redis answers while the Runner sets up and loads its Session."""
+        if scope.message is None:
+            return
+        started = time.perf_counter()
+        # Whatever goes wrong here goes wrong again in `once`, which reports it.
+        with suppress(Exception):
+            query = self._query(scope, scope.message, items, self.standing, self.recall_limit)
+            query.more_held = has_session
+            scope.early_read = self._send(scope, query)
+        self.monitor.spent("read", time.perf_counter() - started)
 
     async def once(self, scope: Scope, items: Sequence[Any], recall_limit: int | None = None) -> Briefing:
         """The run's briefing. Only an agent that asks for another `recall_limit` makes it read again."""
@@ -55,27 +70,36 @@ class Reader:
         return briefing
 
     async def _read(self, scope: Scope, message: str, items: Sequence[Any], standing: bool) -> Briefing:
-        link, key = self.client._link, space_key(scope.address.space)
-        node = link.node_of(key)
-        self.outbox.breaker.check(node)
+        limit = self.recall_limit if scope.recall_limit is None else scope.recall_limit
+        read, scope.early_read = scope.early_read, None
+        if read is not None and message is scope.message and limit <= read.query.recall_limit:
+            query = read.query
+            query.recall_limit, query.conversation = limit, scope.conversation
+            query.held = held_checksums(held_texts(items))
+        else:
+            read = self._send(scope, self._query(scope, message, items, standing, limit))
+        key = space_key(scope.address.space)
         try:
-            briefing = await read(
-                link,
-                self.client.settings,
-                scope.address.space,
-                safe_text(message, redactor=self.redactor),
-                budget_chars=self.budget_chars,
-                standing=standing,
-                project=scope.address.project,
-                conversation=scope.conversation,
-                recall_limit=self.recall_limit if scope.recall_limit is None else scope.recall_limit,
-                pool=self.pool,
-                held=held_texts(items),
-                instructions=self.instructions,
-                timeout=self.timeout,
-            )
+            briefing = await read.briefing()
         except Unavailable as error:
             self.outbox.failed(key, self.timeout, error)
             raise
-        self.outbox.breaker.answered(node)
+        self.outbox.breaker.answered(self.client._link.node_of(key))
         return briefing
+
+    def _query(self, scope: Scope, message: str, items: Sequence[Any], standing: bool, limit: int) -> Query:
+        return query_for(
+            safe_text(message, redactor=self.redactor),
+            budget_chars=self.budget_chars,
+            standing=standing,
+            project=scope.address.project,
+            conversation=scope.conversation,
+            recall_limit=limit,
+            held=held_texts(items),
+            instructions=self.instructions,
+        )
+
+    def _send(self, scope: Scope, query: Query) -> Read:
+        link, space = self.client._link, scope.address.space
+        self.outbox.breaker.check(link.node_of(space_key(space)))
+        return Read(link, self.client.settings, space, query, pool=self.pool, timeout=self.timeout)

@@ -22,7 +22,7 @@ from backbrief._agent.endings import (
     guarded_tools,
     work_in,
 )
-from backbrief._agent.history import latest_message, latest_text, new_messages
+from backbrief._agent.history import as_items, latest_message, latest_text, new_messages
 from backbrief._agent.identity import Identity, identity_of, identity_of_result, known_identity
 from backbrief._agent.items import Transcript, field
 from backbrief._agent.reading import Reader
@@ -72,6 +72,9 @@ class ManagedRun:
         self._handled: BaseException | None = None
         self._steps: list[tuple[Agent[Any], list[Any]]] = []  # each model call's agent and input
         self._configure(options)
+        # A resumed run may start with a tool, and a slow one would leave the briefing stale.
+        if paused is None:
+            parts.reader.ahead(scope, as_items(given), has_session=options.get("session") is not None)
 
     async def run(self) -> RunResult:
         # The Runner would spend a task on closing a provider of its own making; here it takes none.

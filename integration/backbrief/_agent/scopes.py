@@ -11,6 +11,7 @@ from agents.tool_context import ToolContext
 from backbrief._agent import sdk
 from backbrief._agent.address import Address, Addresses, conversation_of
 from backbrief._briefing.briefing import Briefing
+from backbrief._briefing.reader import Read
 from backbrief._records.base import microseconds_now
 from backbrief._records.events import Remember
 
@@ -31,6 +32,7 @@ class Scope:
     ended: bool = False
     session: Any = None
     message: str | None = None
+    early_read: Read | None = None
     default_score: float | None = None
     notes: list[Remember] = field(default_factory=list)  # held back until no guardrail can object
 

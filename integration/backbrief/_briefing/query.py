@@ -55,6 +55,7 @@ class Query:
     conversation: str | None
     recall_limit: int
     instructions: str | None
+    more_held: bool = False  # a Session will add history that `held` does not have yet
 
 
 class Found(NamedTuple):
@@ -90,7 +91,7 @@ def query_for(
         terms=terms,
         keys=[key_of(term) for term in terms],
         task=key_of(task_term(message)),
-        held=_held_checksums(held),
+        held=held_checksums(held),
         budget_chars=budget_chars,
         standing=standing,
         project=project,
@@ -113,7 +114,7 @@ def message_terms(message: str) -> list[str]:
     return list(dict.fromkeys(last + distinct))[:MAX_TERMS]
 
 
-def _held_checksums(held: Iterable[str]) -> list[int]:
+def held_checksums(held: Iterable[str]) -> list[int]:
     """Of the newest texts, cut as their turns are."""
     checksums = []
     for text in list(held)[-_MAX_HELD:]:
@@ -127,7 +128,8 @@ def _held_checksums(held: Iterable[str]) -> list[int]:
 def read_call(settings: Settings, space: str, query: Query, *, advice_only: bool = False) -> Call:
     keys = [key | _KEY_FLAG for key in (*query.keys, query.task)]
     # What the model holds matches its own conversation best, and is then skipped: ask for more.
-    wanted_chars = query.budget_chars + min(len(query.held), _MAX_HELD_MATCHES) * _HELD_LINE_CHARS
+    held = _MAX_HELD_MATCHES if query.more_held else min(len(query.held), _MAX_HELD_MATCHES)
+    wanted_chars = query.budget_chars + held * _HELD_LINE_CHARS
     options = _OPTIONS.pack(
         0 if advice_only else min(wanted_chars, _MAX_BUDGET_CHARS),
         checksum(query.project) if query.project else 0,

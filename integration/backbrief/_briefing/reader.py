@@ -1,51 +1,36 @@
 """Reads a briefing: one wait on Redis, and no model."""
 
-import asyncio
-from collections.abc import Iterable
+from contextlib import suppress
 
 from backbrief._briefing.briefing import Briefing
 from backbrief._briefing.compose import compose
-from backbrief._briefing.query import parse_reply, query_for, read_call
+from backbrief._briefing.query import Query, parse_reply, read_call
+from backbrief._errors import BackbriefError
 from backbrief._records.spaces import POOL_ID
 from backbrief._redis.link import AsyncLink
 from backbrief_config import Settings
 
 
-async def read(
-    link: AsyncLink,
-    settings: Settings,
-    space_id: str,
-    message: str,
-    *,
-    budget_chars: int = 6000,
-    standing: bool = True,
-    project: str | None = None,
-    conversation: str | None = None,
-    recall_limit: int = 3,
-    pool: bool = False,
-    held: Iterable[str] = (),
-    instructions: str | None = None,
-    timeout: float,
-) -> Briefing:
-    """Raises as the link does. `held` are the texts that the model's input already holds."""
-    query = query_for(
-        message,
-        budget_chars=budget_chars,
-        standing=standing,
-        project=project,
-        conversation=conversation,
-        recall_limit=recall_limit,
-        held=held,
-        instructions=instructions,
-    )
-    reading = link.call(read_call(settings, space_id, query), timeout)
-    if not pool or space_id == POOL_ID:
-        return compose(query, parse_reply(await reading, space_id))
+class Read:
+    """It is sent as it is made, so Redis works while the caller does something else."""
 
-    reading_pool = link.call(read_call(settings, POOL_ID, query, advice_only=True), timeout)
-    own, shared = await asyncio.gather(reading, reading_pool, return_exceptions=True)
-    if isinstance(own, BaseException):
-        raise own
-    # The pool may be on another shard, and the user's own memory is worth having without it.
-    pooled = None if isinstance(shared, BaseException) else parse_reply(shared, POOL_ID)
-    return compose(query, parse_reply(own, space_id), pooled)
+    __slots__ = ("_link", "_own", "_pooled", "_space", "query")
+
+    def __init__(
+        self, link: AsyncLink, settings: Settings, space: str, query: Query, *, pool: bool, timeout: float
+    ) -> None:
+        self.query = query
+        self._link, self._space = link, space
+        self._own = link.send(read_call(settings, space, query), timeout)
+        self._pooled = None
+        if pool and space != POOL_ID:
+            self._pooled = link.send(read_call(settings, POOL_ID, query, advice_only=True), timeout)
+
+    async def briefing(self) -> Briefing:
+        """Raises as the link does."""
+        own, pooled = parse_reply((await self._link.reply_to(self._own))[0], self._space), None
+        if self._pooled:
+            # The pool may be on another shard, and the user's own memory is worth having without it.
+            with suppress(BackbriefError):
+                pooled = parse_reply((await self._link.reply_to(self._pooled))[0], POOL_ID)
+        return compose(self.query, own, pooled)

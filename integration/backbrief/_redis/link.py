@@ -9,14 +9,14 @@ import weakref
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from redis import exceptions
 
 from backbrief._redis.blocking import explain
 from backbrief._redis.routes import Node, Routes
 from backbrief._redis.scripts import Call
-from backbrief._redis.wire import Command, Wire
+from backbrief._redis.wire import Command, Reply, Wire
 from backbrief_config import Settings
 
 _ATTEMPTS = 5  # enough for a redirect or two, and a script that the last node lacks
@@ -27,6 +27,15 @@ def server_in(info: Any) -> bytes | None:
     """The replication id in a reply to INFO. It changes at a restart or a failover, when writes get lost."""
     found = _REPLICATION_ID.search(info) if isinstance(info, bytes) else None
     return found[1] if found else None
+
+
+class Sent(NamedTuple):
+    call: Call
+    timeout: float
+    node: Node
+    wire: Wire
+    command: Command
+    reply: Reply
 
 
 class AsyncLink:
@@ -42,20 +51,27 @@ class AsyncLink:
 
     async def call(self, call: Call, timeout: float) -> Any:
         """Raises Unavailable at the timeout, when the call may still be applied."""
-        return (await self.call_with_server(call, timeout))[0]
+        return (await self.reply_to(self.send(call, timeout)))[0]
 
-    async def call_with_server(self, call: Call, timeout: float) -> tuple[Any, bytes | None]:
+    def send(self, call: Call, timeout: float) -> Sent:
+        """Redis starts on the call now. Nothing is left to clean up if nobody asks for the reply."""
+        node = self._routes.node_to_ask(call.key)
+        wire = self._wire(node)
+        command = ("EVALSHA", call.script.sha, 1, call.key, *call.args)
+        return Sent(call, timeout, node, wire, command, wire.send(command, timeout))
+
+    async def reply_to(self, sent: Sent) -> tuple[Any, bytes | None]:
         """The reply, and the replication id of the Redis that gave it."""
-        routes = self._routes
-        node = routes.node_to_ask(call.key)
-        command: Command = ("EVALSHA", call.script.sha, 1, call.key, *call.args)
+        routes, (call, timeout, node, wire, command, awaited) = self._routes, sent
         asking = False
-        for _ in range(_ATTEMPTS):
-            wire = self._wire(node)
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                wire = self._wire(node)
+                if asking:
+                    wire.send(("ASKING",), timeout)
+                awaited = wire.send(command, timeout)
             started = wire.clock()
-            if asking:
-                wire.send(("ASKING",), timeout)
-            reply = await wire.send(command, timeout)
+            reply = await awaited
             if not isinstance(reply, Exception):
                 routes.answered(node)
                 return reply, wire.server

@@ -1,0 +1,71 @@
+"""Runs the speed and recall benchmarks: `make bench ARGS="locomo10.json --prefeval explicit_preference/"`.
+
+The files are LoCoMo's and PrefEval's published ones. It takes about ten minutes, and needs a quiet machine.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks import request_path, workers
+from benchmarks.peers.environment import run_with_peers
+from benchmarks.workload import Chat
+
+PARTS = ("request", "workers", "index", "recall")
+
+
+def show(tables):
+    for title, rows in tables.items():
+        table = Table("", *next(iter(rows.values())), title=title, min_width=len(title))
+        for name, row in rows.items():
+            table.add_row(name, *(f"{figure:,.{2 if figure < 100 else 0}f}" for figure in row.values()))
+        Console().print(table)
+    return tables
+
+
+def recall(arguments):
+    with tempfile.NamedTemporaryFile("r") as figures:
+        prefeval = ["--prefeval", arguments.prefeval] if arguments.prefeval else []
+        run_script("recall", arguments.locomo, *prefeval, "--json", figures.name)
+        return json.load(figures)
+
+
+def run_script(name, *arguments):
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], check=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("locomo", type=Path, help="LoCoMo's JSON file, whose turns are also the load")
+    parser.add_argument("--prefeval", type=Path, help="PrefEval's folder of explicit preferences")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--plot", type=Path, help="draw the request and recall figures to this PNG file")
+    arguments = parser.parse_args()
+    if arguments.plot and not {"request", "recall"} <= set(arguments.only):
+        parser.error("--plot needs the parts request and recall")
+    try:
+        chat = Chat(arguments.locomo)
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        parser.error(f"{arguments.locomo} is missing or not in LoCoMo's published layout ({error!r})")
+
+    figures = {}
+    if "request" in arguments.only:
+        figures["added"] = show(request_path.measure(chat))["added to one run, ms"]
+    if "workers" in arguments.only:
+        show(workers.measure(chat))
+    if "index" in arguments.only:
+        run_script("recall_cost", arguments.locomo)
+    if "recall" in arguments.only:
+        figures["recall"] = recall(arguments)
+    if arguments.plot:
+        print(run_with_peers("plot", figures | {"path": str(arguments.plot.resolve())}, "unused://"))
+
+
+if __name__ == "__main__":
+    main()

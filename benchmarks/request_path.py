@@ -1,0 +1,99 @@
+"""What memory costs a request, in a space of 600 turns: one run at a time, and 200 at once.
+
+A real worker fills the space and is then stopped, as workers do not share the agents' cores in production.
+"""
+
+import asyncio
+import os
+import time
+from itertools import cycle, islice
+from statistics import median, quantiles
+
+from agents import Runner
+
+from backbrief import Client, Memory
+from backbrief._redis.keys import space_key
+from benchmarks.instant_model import CONFIG, instant_agent
+from benchmarks.peers.environment import run_with_peers
+from benchmarks.providers import providers
+from benchmarks.workload import id_of, running_site
+
+TURNS = 600
+MESSAGES = 620
+CONCURRENT = 200
+ROUNDS = 7
+RUNS_EACH = 5
+
+
+def measure(chat):
+    os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
+    history = list(islice(chat.exchanges(), TURNS // 2))
+    answer = sorted(chat.turns, key=len)[len(chat.turns) // 2]
+    with running_site() as site, providers() as url:
+        site.send((("user", *exchange) for exchange in history), "batch")
+        site.drain()
+        site.worker.stop()
+        given = {
+            "redis_url": site.settings.redis_url,
+            "space": "user",
+            "inbox": space_key(id_of("user"), "live"),
+            "history": [text for exchange in history for text in exchange],
+            "messages": list(islice(cycle(chat.questions), MESSAGES)),
+            "answer": answer,
+        }
+        return {
+            "added to one run, ms": run_with_peers("contenders", given, url),
+            f"{CONCURRENT} runs at once": asyncio.run(under_load(site, chat.questions, answer)),
+        }
+
+
+async def under_load(site, questions, answer):
+    """Each run has a space of its own: a copy of the full one, with an empty inbox."""
+    users = [f"user {number}" for number in range(CONCURRENT * RUNS_EACH)]
+    with site.link.client() as redis:
+        for user in users:
+            for suffix in (None, "index"):
+                redis.copy(space_key(id_of("user"), suffix), space_key(id_of(user), suffix))
+    memory = Memory(space=str, timeout=10, client=Client(site.settings))
+    ways = {"without memory": Runner.run, "with memory": memory.run}
+    rounds = {name: [] for name in ways}
+    for _ in range(ROUNDS + 1):
+        for name, run in ways.items():
+            rounds[name].append(await one_round(run, answer, list(zip(users, cycle(questions)))))
+        with site.link.client() as redis:
+            redis.delete(*(space_key(id_of(user), "live") for user in users))
+    if memory.stats().reads["known"] != len(users) * (ROUNDS + 1):
+        raise SystemExit(f"some runs had no briefing: {memory.stats()}")
+    return {
+        name: {figure: median(each[figure] for each in measured[1:]) for figure in measured[0]}
+        for name, measured in rounds.items()
+    }
+
+
+async def one_round(run, answer, requests):
+    took, stalls, total = [], [], len(requests)
+
+    async def serve():
+        # The SDK slows down when many runs share one Agent, which would hide what memory costs.
+        agent = instant_agent(answer)
+        while requests:
+            user, message = requests.pop()
+            started = time.perf_counter()
+            await run(agent, message, context=user, run_config=CONFIG)
+            took.append(time.perf_counter() - started)
+
+    async def watch_the_loop():
+        while True:
+            started = time.perf_counter()
+            await asyncio.sleep(0.001)
+            stalls.append(time.perf_counter() - started - 0.001)
+
+    watcher, started = asyncio.create_task(watch_the_loop()), time.perf_counter()
+    await asyncio.gather(*(serve() for _ in range(CONCURRENT)))
+    seconds = time.perf_counter() - started
+    watcher.cancel()
+    return {
+        "runs/s": total / seconds,
+        "p99, ms": 1000 * quantiles(took, n=100)[-1],
+        "longest loop stall, ms": 1000 * max(stalls),
+    }

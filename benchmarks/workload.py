@@ -1,0 +1,94 @@
+"""Real chat turns as runs, and a real Redis and worker to send them to."""
+
+import tempfile
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+from backbrief._records.base import digest
+from backbrief._records.events import SaveRun, new_event
+from backbrief._records.runs import Message, Run
+from backbrief._records.spaces import label_of, space_id
+from backbrief._redis.blocking import BlockingLink
+from backbrief._redis.inbox import check_accepted, enqueue
+from backbrief._redis.keys import space_key
+from backbrief_worker.pipeline.backlog import wait_until_drained
+from benchmarks.recall_data import read_locomo
+from tests.processes import RedisServer, Worker
+
+RUNS_A_CONVERSATION = 10
+
+
+class Chat:
+    """LoCoMo's turns in pairs. Past their end they repeat with a word added, so no two texts are equal."""
+
+    def __init__(self, locomo):
+        cases = read_locomo(locomo)
+        self.turns = [said.text for case in cases for said in case.history]
+        self.questions = [question.text for question in cases[0].questions]
+
+    def exchanges(self):
+        for copy in count():
+            texts = [f"{text} copy{copy}" if copy else text for text in self.turns]
+            yield from zip(texts[::2], texts[1::2], strict=False)
+
+
+class Site:
+    def __init__(self, redis, worker):
+        self.redis, self.worker, self.settings = redis, worker, redis.settings
+        self.link = BlockingLink(self.settings)
+        self._numbers = count()
+
+    def send(self, runs, lane="live"):
+        """Each run is a space's name, a message and its answer."""
+        calls = []
+        for name, message, answer in runs:
+            number = next(self._numbers)
+            run = Run(
+                id=digest(number),
+                conversation=f"chat {number // RUNS_A_CONVERSATION}" if lane == "batch" else "chat",
+                at=datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=number),
+                messages=(Message(role="user", text=message), Message(role="assistant", text=answer)),
+            )
+            event = new_event(label_of(name), SaveRun(run=run))
+            calls.append(enqueue(self.settings, id_of(name), event, lane))
+        for reply in self.link.call_all(calls):
+            check_accepted(reply)
+
+    def unindexed(self, names, lane="live"):
+        with self.link.client() as client:
+            pipeline = client.pipeline(transaction=False)
+            for name in names:
+                pipeline.exists(space_key(id_of(name), lane))
+            return [name for name, waits in zip(names, pipeline.execute(), strict=True) if waits]
+
+    def wait_until_indexed(self, names, pause):
+        deadline = time.monotonic() + 600
+        while names := self.unindexed(names):
+            if time.monotonic() > deadline:
+                raise TimeoutError(self.worker.log)
+            time.sleep(pause)
+
+    def drain(self):
+        wait_until_drained(self.link, 1800)
+
+
+def id_of(name):
+    return space_id(label_of(name))
+
+
+@contextmanager
+def running_site(**settings):
+    with tempfile.TemporaryDirectory() as folder:
+        redis = RedisServer(Path(folder))
+        redis.start()
+        Path(folder, "worker").mkdir()
+        worker = Worker(redis.url, Path(folder, "worker"), env=settings)
+        try:
+            worker.start()
+            yield Site(redis, worker)
+        finally:
+            worker.kill()
+            redis.kill()
