@@ -17,7 +17,12 @@ from benchmarks import request_path, workers
 from benchmarks.peers.environment import run_with_peers
 from benchmarks.workload import Chat
 
-PARTS = ("request", "workers", "index", "recall")
+WORKER_PARTS = {
+    "workers": workers.throughput_and_delay,
+    "mocked": workers.with_mocked_providers,
+    "growth": workers.growth,
+}
+PARTS = ("request", *WORKER_PARTS, "index", "recall")
 
 
 def show(tables):
@@ -57,8 +62,9 @@ def main():
     figures = {}
     if "request" in arguments.only:
         figures["added"] = show(request_path.measure(chat))["added to one run, ms"]
-    if "workers" in arguments.only:
-        show(workers.measure(chat))
+    for name, measure in WORKER_PARTS.items():
+        if name in arguments.only:
+            show(measure(chat))
     if "index" in arguments.only:
         run_script("recall_cost", arguments.locomo)
     if "recall" in arguments.only:

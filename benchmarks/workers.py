@@ -13,16 +13,15 @@ from benchmarks.peers.environment import run_with_peers
 from benchmarks.providers import providers
 from benchmarks.workload import running_site
 
-SPACES = 200
+SPACES = 120
 RUNS_A_SPACE = 5
 ROUNDS = 3
-STEADY_SECONDS = 15
-MEM0_RUNS = 200
+STEADY_SECONDS = 10
 SIZES = (600, 6000)
 SAMPLES = 60
 
 
-def measure(chat):
+def throughput_and_delay(chat):
     exchanges = chat.exchanges()
     with running_site(distil_quiet_seconds=3600) as site:
         throughput = beside_the_embedder(site, exchanges)
@@ -33,14 +32,16 @@ def measure(chat):
         delays["during an import"] = steady_load(site, exchanges, rate, "beside")
         if not site.unindexed(imported, "batch"):
             raise SystemExit("the import ended before the load did")
+    return {"runs/s, local embedder": {"": throughput}, f"save to indexed at {rate:.0f} runs/s, ms": delays}
+
+
+def with_mocked_providers(chat):
+    return {"runs/s, providers mocked": {"": beside_mem0(chat)}}
+
+
+def growth(chat):
     with running_site(distil_quiet_seconds=3600, distil_batch_runs=10**6) as site:
-        growth = as_a_space_grows(site, chat)
-    return {
-        "runs/s, local embedder": {"": throughput},
-        "runs/s, providers mocked": {"": beside_mem0(chat)},
-        f"save to indexed at {rate:.0f} runs/s, ms": delays,
-        "by turns in the space, ms": growth,
-    }
+        return {"by turns in the space, ms": as_a_space_grows(site, chat)}
 
 
 def spread(names, exchanges, runs):
@@ -92,7 +93,7 @@ def beside_mem0(chat):
                 )
                 for n in range(ROUNDS)
             ]
-        runs = spread([f"user {n}" for n in range(MEM0_RUNS // RUNS_A_SPACE)], chat.exchanges(), MEM0_RUNS)
+        runs = spread([f"user_{n}" for n in range(SPACES)], chat.exchanges(), SPACES * RUNS_A_SPACE)
         indexed, distilled = map(median, zip(*figures, strict=True))
         mem0 = run_with_peers("mem0_store", runs, url)
     return {"mem0's add": mem0, "worker, indexed": indexed, "worker, distilled too": distilled}

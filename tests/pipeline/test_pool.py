@@ -10,6 +10,6 @@ def test_a_common_task_keeps_few_copies_and_still_its_best(services, space_name,
         Stepper(services, f"{space_name}_{user}").drain(run)
         index_spaces(services, [POOL_ID], "live")
 
-    [pattern] = services.archive(POOL_ID).newest("pattern", 10)
+    [pattern] = [item.memory for item in services.archive(POOL_ID).scan(type=["memory"], kind=["pattern"])]
 
     assert (pattern.text, len(pattern.sources)) == ("Haiku number 4", 3)

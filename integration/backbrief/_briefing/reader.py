@@ -28,9 +28,11 @@ class Read:
 
     async def briefing(self) -> Briefing:
         """Raises as the link does."""
-        own, pooled = parse_reply((await self._link.reply_to(self._own))[0], self._space), None
+        reply, _ = await self._link.reply_to(self._own, repeatable=True)
+        own, pooled = parse_reply(reply, self._space), None
         if self._pooled:
             # The pool may be on another shard, and the user's own memory is worth having without it.
             with suppress(BackbriefError):
-                pooled = parse_reply((await self._link.reply_to(self._pooled))[0], POOL_ID)
+                reply, _ = await self._link.reply_to(self._pooled, repeatable=True)
+                pooled = parse_reply(reply, POOL_ID)
         return compose(self.query, own, pooled)

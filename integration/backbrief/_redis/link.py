@@ -60,8 +60,11 @@ class AsyncLink:
         command = ("EVALSHA", call.script.sha, 1, call.key, *call.args)
         return Sent(call, timeout, node, wire, command, wire.send(command, timeout))
 
-    async def reply_to(self, sent: Sent) -> tuple[Any, bytes | None]:
-        """The reply, and the replication id of the Redis that gave it."""
+    async def reply_to(self, sent: Sent, *, repeatable: bool = False) -> tuple[Any, bytes | None]:
+        """The reply, and the replication id of the Redis that gave it.
+
+        A repeatable call gets one more try if a connection that had worked closes under it.
+        """
         routes, (call, timeout, node, wire, command, awaited) = self._routes, sent
         asking = False
         for attempt in range(_ATTEMPTS):
@@ -84,6 +87,8 @@ class AsyncLink:
                 asking = not isinstance(reply, exceptions.MovedError)
                 if not asking:
                     routes.moved(reply.slot_id, node)
+            elif repeatable and isinstance(reply, exceptions.ConnectionError) and wire.server and timeout > 0:
+                repeatable = False
             else:
                 if isinstance(reply, exceptions.ConnectionError | exceptions.TimeoutError):
                     routes.fell_silent(node)

@@ -1,6 +1,5 @@
 """The commands that start processes: demo, dev and worker."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -59,6 +58,4 @@ def worker(
 
     from backbrief_worker.pipeline.worker import run_worker
 
-    # Celery's five lines on running as root end in an option that this command does not have.
-    warnings.filterwarnings("ignore", "You're running the worker with superuser")
     run_worker(settings, pool=pool, on_ready=lambda: say(WORKER_READY))

@@ -1,15 +1,13 @@
 """A space's undistilled runs in Redis, and the lease under which one task reads them."""
 
 import secrets
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
-from backbrief._errors import BackbriefError
 from backbrief._records.base import Record, microseconds_now
 from backbrief._records.events import Distilled, encode_event, new_event
 from backbrief._records.learning import Reading
@@ -17,6 +15,7 @@ from backbrief._redis.blocking import BlockingLink
 from backbrief._redis.keys import space_key
 from backbrief._redis.scripts import Call, Script
 from backbrief_config import Settings
+from backbrief_worker.pipeline.repeating import repeating
 
 # After this many bad answers or dead workers, each run is read alone, to find the one at fault.
 ATTEMPTS_TOGETHER = 2
@@ -103,22 +102,9 @@ def take(link: BlockingLink, settings: Settings, spaces: Sequence[str]) -> list[
     return taken
 
 
-@contextmanager
-def renewed(link: BlockingLink, taken: Sequence[Taken]) -> Iterator[None]:
-    """Keeps the leases for as long as the block runs, since one call to an LLM can outlast them."""
-    ended = threading.Event()
-
-    def renew() -> None:
-        while taken and not ended.wait(taken[0].settings.lease_seconds / 3):
-            # A lease that is lost shows at the next report.
-            with suppress(BackbriefError):
-                link.call_all([one.progress({}) for one in taken])
-
-    threading.Thread(target=renew, name="distil-lease", daemon=True).start()
-    try:
-        yield
-    finally:
-        ended.set()
+def renewed(link: BlockingLink, settings: Settings, taken: Sequence[Taken]) -> AbstractContextManager[None]:
+    """One call to an LLM can outlast a lease. One that is lost all the same shows at the next report."""
+    return repeating(lambda: link.call_all([one.progress({}) for one in taken]), settings.lease_seconds / 3)
 
 
 def _lease_ms(settings: Settings) -> int:

@@ -47,7 +47,7 @@ def distil_spaces(services: Services, spaces: Sequence[str]) -> None:
         return
     # Rules are so quick that round trips would be most of the cost, so all spaces share them.
     completions, troubled = [], []
-    with renewed(link, all_taken := take(link, settings, spaces)):
+    with renewed(link, settings, all_taken := take(link, settings, spaces)):
         for taken in all_taken:
             if any(taken.attempts.values()):
                 troubled.append(taken)
@@ -77,7 +77,7 @@ def _distil_in_steps(services: Services, taken: Taken) -> None:
     steps = _Steps(services, taken)
     cause, seconds = None, 0.0
     try:
-        with renewed(services.redis, [taken]):
+        with renewed(services.redis, services.settings, [taken]):
             steps.run()
         if steps.failed:
             cause, seconds = f"{steps.cause} (being tried again)", _RETRY_SECONDS

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from backbrief._records.memories import Kind, MemoryRecord
 from backbrief_worker.qdrant.interface import Point, Store, Where
 from backbrief_worker.qdrant.points import RecordT, Stored, from_point, point_id
-from backbrief_worker.qdrant.records import Head, Indexed
+from backbrief_worker.qdrant.records import Head
 
 PAGE_POINTS = 512
 
@@ -29,11 +28,6 @@ class Archive:
             if (record := from_point(point)) is not None:
                 yield record
 
-    def newest(self, kind: Kind, limit: int) -> list[MemoryRecord]:
-        """Current memories, latest first."""
-        points = self.store.newest(Where(self.space, {"type": ["memory"], "kind": [kind]}), limit)
-        return [indexed.memory for indexed in records_in(points, Indexed)]
-
 
 def records_in(points: Iterable[Point], cls: type[RecordT]) -> list[RecordT]:
     return [record for record in map(from_point, points) if isinstance(record, cls)]
@@ -46,11 +40,3 @@ def scan_points(store: Store, where: Where) -> Iterator[Point]:
         yield from points
         if start is None:
             return
-
-
-def scan_heads(store: Store, partition: int | None = None) -> Iterator[tuple[str, Head]]:
-    """Each space's id and head, forgotten ones included."""
-    where = Where(None, {"type": ["head"]} if partition is None else {"partition": [partition]})
-    for point in scan_points(store, where):
-        for head in records_in([point], Head):
-            yield point.payload["space"], head
