@@ -24,3 +24,4 @@ if __name__ == "__main__":
     for user, message, answer in runs:
         memory.add(exchange(message, answer), user_id=user)
     print(len(runs) / (time.perf_counter() - started))
+    memory.vector_store.client.close()

@@ -1,5 +1,6 @@
 """Any OpenAI-compatible embeddings endpoint, through `openai`."""
 
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -68,10 +69,9 @@ class RemoteEmbedder:
     def _request(self, batch: list[str]) -> Vectors:
         endpoint = f"the embeddings endpoint at {self._address}"
         try:
-            reply = self._client.embeddings.create(model=self.model, input=batch)
-            rows = np.array(
-                [row.embedding for row in sorted(reply.data, key=lambda row: row.index)], np.float32
-            )
+            # Asked for outright, the packed vectors are not turned into lists of floats on the way.
+            reply = self._client.embeddings.create(model=self.model, input=batch, encoding_format="base64")
+            rows = np.array([_vector(row.embedding) for row in sorted(reply.data, key=lambda row: row.index)])
         except openai.APIStatusError as error:
             # The body is left out: it may quote the input or the key.
             answer = f"{endpoint} answered {error.status_code}"
@@ -86,6 +86,13 @@ class RemoteEmbedder:
         if rows.ndim != 2 or len(rows) != len(batch) or not rows.size or not np.isfinite(rows).all():
             raise Unavailable(f"{endpoint} sent no vector for each text: check BACKBRIEF_EMBEDDING_BASE_URL")
         return rows
+
+
+def _vector(embedding: str | list[float]) -> Vectors:
+    """Some compatible servers send floats whatever was asked for."""
+    if isinstance(embedding, str):
+        return np.frombuffer(b64decode(embedding), "<f4")
+    return np.array(embedding, np.float32)
 
 
 def _fix_for(status: int) -> str:

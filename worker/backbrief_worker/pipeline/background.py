@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -70,6 +71,8 @@ class Background(bootsteps.StartStopStep):
             raise SystemExit(f"error: {error}") from None
 
     def start(self, parent: Any) -> None:
+        # A thread that has embedded a text would wait 5 ms for the interpreter before it starts the next.
+        sys.setswitchinterval(0.0005)
         services = process_services()
         queues = tuple(self._app.amqp.queues.consume_from)
         dispatcher = Dispatcher(services, Tickets(services.settings, parent.concurrency, queues), self._send)

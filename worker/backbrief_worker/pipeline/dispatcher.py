@@ -36,7 +36,7 @@ class Dispatcher:
         self._restarts = RestartWatch(self._link)
         # An LLM call is slow, so spaces that wait for one are spread over tasks.
         distil_spaces = 1 if services.settings.llm_model else 32
-        self._spaces_a_task: dict[Listed, int] = {"live": 32, "batch": 32, "distil": distil_spaces}
+        self._spaces_a_task: dict[Listed, int] = {"live": 16, "batch": 16, "distil": distil_spaces}
         self._turns: list[Work] = ["distil", "batch", "relearn"]
         self._next_sweep = 0.0
         self._next_relearn_check = 0.0

@@ -16,6 +16,8 @@ MOST_ATTEMPTS = 5
 # These keep a task near a second of embedding, which is how long it can hold up a live save.
 SLICE_EVENTS = 64
 TASK_BYTES = 32_000
+# Each pass patches the space's index, which costs about the same for one run as for a few.
+LEAST_SPACE_BYTES = 3_000
 
 _TAKE = Script("take", __package__)
 _RENEW = Script("renew", __package__)
@@ -51,7 +53,7 @@ class Lease:
 def take_leases(link: BlockingLink, spaces: Sequence[str], lane: Lane, seconds: float) -> list[Lease]:
     """Spaces that another writer holds are left out."""
     milliseconds = int(seconds * 1000)
-    most_bytes = max(TASK_BYTES // len(spaces), 1)
+    most_bytes = max(TASK_BYTES // len(spaces), LEAST_SPACE_BYTES)
     arguments = (lane, milliseconds, SLICE_EVENTS, most_bytes, ATTEMPTS_TOGETHER, MOST_ATTEMPTS)
     replies = link.call_all([Call(_TAKE, space_key(space), arguments) for space in spaces])
     return [
