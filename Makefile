@@ -14,7 +14,7 @@ dev: setup
 
 test: lint
 	@scripts/get-browser
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
