@@ -118,9 +118,8 @@ async def _time_memory(client: Client, user: str) -> None:
     ]
     await client.space(user).wait(300)
     say(f"\nMemory added {median(added) * 1000:.1f} ms to a run", "bold")
-    say(
-        f"That is the median over {_TIMED_RUNS} pairs of scripted runs, with and without it, on this machine."
-    )
+    say(f"That is the median over {_TIMED_RUNS} pairs of scripted runs, with and without it.")
+    say("Here the worker and Redis share this machine's cores with the agent, which adds to it.")
     say("The agent's process only talked to Redis. A worker did the embedding and learning afterwards.")
 
 
