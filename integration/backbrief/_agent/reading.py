@@ -75,7 +75,8 @@ class Reader:
         if read is not None and message is scope.message and limit <= read.query.recall_limit:
             query = read.query
             query.recall_limit, query.conversation = limit, scope.conversation
-            query.held = held_checksums(held_texts(items))
+            if query.more_held:
+                query.held = held_checksums(held_texts(items))
         else:
             read = self._send(scope, self._query(scope, message, items, standing, limit))
         key = space_key(scope.address.space)
