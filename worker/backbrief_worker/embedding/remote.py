@@ -1,8 +1,8 @@
 """Any OpenAI-compatible embeddings endpoint, through `openai`."""
 
-from base64 import b64decode
 from collections.abc import Iterator, Sequence
 
+import msgspec
 import numpy as np
 import openai
 
@@ -25,6 +25,15 @@ _BLANK = "-"  # the API refuses an empty input
 
 class _Rejected(BackbriefError):
     """The endpoint works, but not for this input."""
+
+
+class _Row(msgspec.Struct):
+    embedding: bytes | list[float]
+    index: int = 0  # some compatible servers leave out the first, or all
+
+
+class _Reply(msgspec.Struct):
+    data: list[_Row]
 
 
 class RemoteEmbedder:
@@ -69,8 +78,11 @@ class RemoteEmbedder:
     def _request(self, batch: list[str]) -> Vectors:
         endpoint = f"the embeddings endpoint at {self._address}"
         try:
-            # Asked for outright, the packed vectors are not turned into lists of floats on the way.
-            reply = self._client.embeddings.create(model=self.model, input=batch, encoding_format="base64")
+            # Building the library's own models for the reply would take longer than the request.
+            raw = self._client.embeddings.with_raw_response.create(
+                model=self.model, input=batch, encoding_format="base64"
+            )
+            reply = msgspec.json.decode(raw.content, type=_Reply)
             rows = np.array([_vector(row.embedding) for row in sorted(reply.data, key=lambda row: row.index)])
         except openai.APIStatusError as error:
             # The body is left out: it may quote the input or the key.
@@ -81,17 +93,17 @@ class RemoteEmbedder:
             raise Unavailable(f"{answer}: {_fix_for(error.status_code)}") from None
         except openai.APIConnectionError as error:
             raise Unavailable(f"{endpoint} did not answer: check BACKBRIEF_EMBEDDING_BASE_URL") from error
-        except (openai.OpenAIError, AttributeError, TypeError, ValueError):
+        except (openai.OpenAIError, msgspec.DecodeError, ValueError):
             rows = np.empty(0, np.float32)
         if rows.ndim != 2 or len(rows) != len(batch) or not rows.size or not np.isfinite(rows).all():
             raise Unavailable(f"{endpoint} sent no vector for each text: check BACKBRIEF_EMBEDDING_BASE_URL")
         return rows
 
 
-def _vector(embedding: str | list[float]) -> Vectors:
+def _vector(embedding: bytes | list[float]) -> Vectors:
     """Some compatible servers send floats whatever was asked for."""
-    if isinstance(embedding, str):
-        return np.frombuffer(b64decode(embedding), "<f4")
+    if isinstance(embedding, bytes):
+        return np.frombuffer(embedding, "<f4")
     return np.array(embedding, np.float32)
 
 
