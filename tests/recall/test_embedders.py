@@ -14,8 +14,10 @@ import numpy as np
 import pytest
 
 from backbrief import BackbriefError, Settings, Unavailable
-from backbrief_worker.embedding.encoder import open_encoder
+from backbrief_worker.embedding.encoder import Encoder, _cache_folder, open_encoder
+from backbrief_worker.embedding.interface import unit_rows
 from backbrief_worker.embedding.remote import RemoteEmbedder
+from backbrief_worker.embedding.vocabulary import MOST_AXES
 from tests.recall.cached import CHATTER, memory, recalled, remarks
 
 SYNONYMS = {"seafood": "shellfish"}
@@ -98,6 +100,30 @@ async def test_cues_work_with_an_endpoint_whose_vocabulary_is_embedded_once(spac
     assert (space.encoder.dimensions, space.encoder.name == local.name) == (256, False)
     space.index(remarks("Allergic to shellfish.", *CHATTER))
     assert "shellfish" in recalled(await space.briefing("seafood"))[0]
+
+
+def test_vectors_wider_than_the_axes_give_the_same_cues_in_any_batch(encoder, tmp_path):
+    class Widened:
+        """The real model's vectors, turned into a space twice as wide."""
+
+        description = "widened"
+        turn = np.linalg.qr(np.random.default_rng(0).normal(size=(2 * MOST_AXES, encoder.dimensions)))[0].T
+
+        def embed(self, texts):
+            return unit_rows(np.stack([row @ self.turn for row in encoder.embedder.embed(texts)]))
+
+    # Embedding the vocabulary again would take half a minute.
+    words = max(_cache_folder(Settings()).glob(f"vocabulary-{encoder.name}-*.npy"), key=os.path.getmtime)
+    np.save(tmp_path / words.name, (np.load(words) @ Widened.turn).astype(np.float16))
+    wide, memories = Encoder(Widened(), encoder.name, tmp_path), remarks("I never eat fish.", *CHATTER)
+
+    together = wide.encode(memories)
+
+    assert wide.dimensions == 2 * MOST_AXES
+    assert [e.cues for e in together] == [wide.encode([one])[0].cues for one in memories]
+    for projected, plain in zip(together, encoder.encode(memories), strict=True):
+        found, wanted = (set(np.frombuffer(e.cues, "<u4, u1")["f0"]) for e in (projected, plain))
+        assert len(found & wanted) > 0.95 * len(wanted)
 
 
 def test_requests_keep_to_the_documented_limits(endpoint):

@@ -24,7 +24,8 @@ def history(turns, seed=0):
         texts = [" ".join(WORDS[n % 4000] for n in chance.zipf(1.3, 12)) for _ in range(2)]
         for turn in said(*texts, day=run, conversation=f"c{chance.integers(3)}"):
             count = cue_count(turn)
-            cues = pack_cues(chance.choice(KEYS, count, replace=False), chance.exponential(0.03, count))
+            keys = chance.choice(KEYS, (1, count), replace=False)
+            (cues,) = pack_cues(keys, chance.exponential(0.03, (1, count)))
             yield Indexed(memory=turn, cues=cues)
 
 

@@ -6,9 +6,9 @@ from backbrief._briefing.layout import ENTRY_HEAD, Entry
 from backbrief._briefing.lines import line_of, open_due_date
 from backbrief._briefing.parts import checksum, place_of
 from backbrief._briefing.query import MAX_TERMS
-from backbrief._briefing.terms import key_of, terms_of
+from backbrief._briefing.terms import key_of
 from backbrief._records.memories import MemoryRecord
-from backbrief_worker.cues.weights import prior_of
+from backbrief_worker.cues.weights import prior_of, speaker_key
 
 # Most of a lesson's words describe the fault, which no request resembles.
 _MOST_TERMS = {"lesson": 8, "pattern": MAX_TERMS}
@@ -19,7 +19,7 @@ _ARRAY, _UINT32, _FLOAT64 = 0x90, 0xCE, 0xCB  # MessagePack's type bytes
 
 def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
     """`terms` are those of the memory's searchable text."""
-    line, due, speaker = line_of(memory), open_due_date(memory), terms_of(memory.speaker or "")
+    line, due = line_of(memory), open_due_date(memory)
     is_advice = memory.kind in _MOST_TERMS
     entry = Entry(
         gist=_gist(memory, terms),
@@ -32,7 +32,7 @@ def pack_entry(memory: MemoryRecord, terms: list[str]) -> bytes:
         # A commitment's line says more than the turn that it quotes, so it is no repeat of that.
         checksum=checksum(line if memory.kind == "commitment" else memory.text),
         conversation=checksum(memory.conversation or ""),
-        speaker=key_of(speaker[0]) if speaker else 0,
+        speaker=speaker_key(memory),
         prior=round(100 * prior_of(memory)),
         timezone=memory.timezone if due else None,
         terms=min(len(set(terms)), _MOST_TERMS[memory.kind]) if is_advice else 0,
@@ -49,8 +49,8 @@ def _gist(memory: MemoryRecord, terms: list[str]) -> int:
     """The same for repeats, and for most of an agent's rewordings of one thing."""
     if memory.kind != "turn":
         return checksum(memory.id)
-    keys = sorted({key_of(term) for term in terms if not term.isdecimal()})
-    if memory.role != "assistant" or not keys:
+    keys = memory.role == "assistant" and sorted({key_of(term) for term in terms if not term.isdecimal()})
+    if not keys:
         return checksum(memory.text)
     # A MinHash: texts that share most of their terms mostly share their lowest keys.
     return checksum(str(keys[:_GIST_TERMS]))

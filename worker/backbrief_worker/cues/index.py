@@ -1,7 +1,7 @@
 """Builds a space's cue index, or works out the few fields that a change touches."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from hashlib import blake2b
 from struct import Struct
 from typing import NamedTuple
@@ -82,17 +82,17 @@ def patch(fetch: Fetch, added: Sequence[Indexed], removed: Sequence[Indexed]) ->
     put: dict[bytes, bytes] = {}
     drop: set[bytes] = set()
 
-    leaving = [postings.NO_POSTINGS]
+    leaving = []
     for indexed in removed:
         if number := stored.get(field := _id_field(indexed.memory)):
-            leaving.append(postings.postings_of(indexed, own_terms(indexed.memory), int.from_bytes(number)))
+            leaving.append(postings.Numbered(indexed, own_terms(indexed.memory), int.from_bytes(number)))
             drop |= {field, number}
             totals.memories -= 1
 
     exact = {old.memory.id for old in removed if old.memory.kind == "turn"} <= {
         new.memory.id for new in added
     }
-    coming = [postings.NO_POSTINGS]
+    coming = []
     for indexed in added:
         number = stored.get(field := _id_field(indexed.memory))
         if field in put or (number and field not in drop):
@@ -100,12 +100,12 @@ def patch(fetch: Fetch, added: Sequence[Indexed], removed: Sequence[Indexed]) ->
         exact = exact and bool(number or _comes_last(indexed.memory, stored))
         number = number or _new_number(indexed.memory, totals, stored, put).to_bytes(3)
         terms = own_terms(indexed.memory)
-        coming.append(postings.postings_of(indexed, terms, int.from_bytes(number)))
+        coming.append(postings.Numbered(indexed, terms, int.from_bytes(number)))
         put[field], put[number] = number, pack_entry(indexed.memory, terms)
         totals.memories += 1
 
-    buckets = _patch_buckets(fetch, totals, np.concatenate(coming), np.concatenate(leaving))
-    put |= buckets.put | {layout.TOTALS_FIELD: _TOTALS.pack(*astuple(totals))}
+    buckets = _patch_buckets(fetch, totals, postings.postings_of(coming), postings.postings_of(leaving))
+    put |= buckets.put | {layout.TOTALS_FIELD: _TOTALS.pack(*vars(totals).values())}
     return Patch(put, sorted(drop - put.keys()) + buckets.drop, exact)
 
 

@@ -3,19 +3,17 @@
 In here a posting is one integer: 31 bits of key, 8 of weight, 24 of number. A weight of 0 marks a count.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from backbrief._briefing.layout import FIRST_LESSON, FIRST_PATTERN, FIRST_STATEMENT, WEIGHT_STEPS
-from backbrief._briefing.terms import key_of, terms_of
-from backbrief_worker.cues.weights import cue_weights, label_weights, prior_of, term_weights
+from backbrief_worker.cues.weights import cue_weights, label_weights, prior_of, speaker_key, term_weights
 from backbrief_worker.qdrant.records import Indexed
 
 Postings = NDArray[np.int64]
-
-NO_POSTINGS: Postings = np.empty(0, np.int64)
 
 _KEY_FLAG = 1 << 31
 _NUMBER = 0xFFFFFF
@@ -27,20 +25,43 @@ _SORT_STARTS = np.array([FIRST_STATEMENT, FIRST_LESSON, FIRST_PATTERN])
 _KEPT_OF_SORT = np.array([64, 24, 24, 24])
 
 
-def postings_of(indexed: Indexed, terms: list[str], number: int) -> Postings:
-    """The memory's postings, and a count of one for each term that it uses itself."""
-    own = term_weights(indexed.memory, terms) | label_weights(indexed.memory)
-    own_keys = np.fromiter(own, np.int64, len(own))
-    cue_keys, cues = cue_weights(indexed.memory, indexed.cues)
-    keys, places = np.unique(np.concatenate([own_keys, cue_keys]), return_inverse=True)
-    weights: NDArray[np.number] = np.bincount(places, np.concatenate([list(own.values()), cues]), len(keys))
-    if number >= FIRST_LESSON:
+class Numbered(NamedTuple):
+    indexed: Indexed
+    terms: list[str]  # its own
+    number: int
+
+
+def postings_of(memories: Sequence[Numbered]) -> Postings:
+    """Their postings, and a count of one for each term that a memory uses itself."""
+    if not memories:
+        return np.empty(0, np.int64)
+    own_pairs: list[int] = []  # a term's key and the memory's place in the list
+    own_weights: list[float] = []
+    used: list[int] = []
+    for place, (indexed, terms, _) in enumerate(memories):
+        own = term_weights(indexed.memory, terms) | label_weights(indexed.memory)
+        own_pairs += [key << 32 | place for key in own]
+        own_weights += own.values()
+        used += own
+        # Counting a speaker's name with each turn makes it the common word that it is in that space.
+        if (speaker := speaker_key(indexed.memory)) and speaker not in own:
+            used.append(speaker)
+
+    counts, cue_keys, cues = cue_weights([memory.indexed for memory in memories])
+    cue_pairs = cue_keys.astype(np.int64) << 32 | np.repeat(np.arange(len(memories)), counts)
+    pairs, sums = _summed(
+        np.concatenate([np.array(own_pairs, np.int64), cue_pairs]), np.concatenate([own_weights, cues])
+    )
+    places = pairs & _NUMBER
+    numbers = np.array([memory.number for memory in memories])[places]
+    if any(memory.number >= FIRST_LESSON for memory in memories):
         # With its prior in its weights, a recurring lesson outlasts many slight ones in a term's list.
-        weights = np.minimum(weights, 1) * prior_of(indexed.memory)
-    steps = np.minimum(np.rint(weights * WEIGHT_STEPS), _MAX_WEIGHT).astype(np.int64)
-    # Counting a speaker's name with each turn makes it the common word that it is in that space.
-    used = np.fromiter(own.keys() | map(key_of, terms_of(indexed.memory.speaker or "")[:1]), np.int64)
-    return np.concatenate([(keys << 32 | steps << 24 | number)[steps > 0], used << 32 | 1])
+        priors = np.array([prior_of(memory.indexed.memory) for memory in memories])[places]
+        sums = np.where(numbers >= FIRST_LESSON, np.minimum(sums, 1) * priors, sums)
+    steps = np.minimum(np.rint(sums * WEIGHT_STEPS), _MAX_WEIGHT).astype(np.int64)
+    return np.concatenate(
+        [(pairs - places | steps << 24 | numbers)[steps > 0], np.array(used, np.int64) << 32 | 1]
+    )
 
 
 def bucket_of(postings: Postings, buckets: int) -> NDArray[np.int64]:
@@ -69,9 +90,8 @@ def merge(stored: Postings, added: Postings, removed: Postings) -> Postings:
     counts = np.concatenate([stored_counts, added_counts, removed_counts])
     changes = counts & _NUMBER
     changes[len(counts) - len(removed_counts) :] *= -1
-    keys, places = np.unique(counts >> 32, return_inverse=True)
-    totals = np.bincount(places, changes, len(keys)).astype(np.int64)
-    counts = (keys << 32 | totals)[totals > 0]
+    keys, totals = _summed(counts >> 32, changes)
+    counts = (keys << 32 | totals.astype(np.int64))[totals > 0]
     return np.sort(np.concatenate([counts, _strongest(np.concatenate([stored, added]))]))
 
 
@@ -88,6 +108,11 @@ def pack(postings: Postings, buckets: int) -> dict[int, bytes]:
     starts = _run_starts(homes)
     edges = [*(4 * starts).tolist(), len(packed)]
     return {home: packed[edges[i] : edges[i + 1]] for i, home in enumerate(homes[starts].tolist())}
+
+
+def _summed(keys: Postings, amounts: NDArray[np.number]) -> tuple[Postings, NDArray[np.floating]]:
+    distinct, places = np.unique(keys, return_inverse=True)
+    return distinct, np.bincount(places, amounts, len(distinct)).astype(np.float64)
 
 
 def _split(postings: Postings) -> tuple[Postings, Postings]:

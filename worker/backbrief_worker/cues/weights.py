@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from backbrief._briefing.lines import day_of
 from backbrief._briefing.terms import date_terms, key_of, task_term, terms_of
 from backbrief._records.memories import MemoryRecord
+from backbrief_worker.qdrant.records import Indexed
 
 _SEARCHABLE_CHARS = 2000
 
@@ -36,8 +38,12 @@ _SENTENCE = re.compile(r"[^.!?\n]+[.!?]?")
 _PREFERENCE = re.compile(
     r"""\b(?:
         prefer\w* | favou?rite | dislikes? | hates? | detest | despise | avoid\w* | avers\w+ | refuse
-        | allerg\w+ | intoleran\w+ | can(?:no|')t\ (?:stand|eat|drink|have|use|afford)
-        | (?:not|never|\w+n't)\ (?:\w+\ ){0,2}(?:like|enjoy|want|interested|fan|eat|drink|use|wear)
+        | allerg\w+ | intoleran\w+ | \w*phobi\w+ | afraid\ of | fear\ of | uncomfortable | sensitiv\w+
+        | prioriti[sz]e | insist | exclusively | strictly | oppos(?:e|ed) | objections?
+        | can(?:no|')t\ (?:stand|eat|drink|have|use|afford|handle|tolerate|bear)
+        | (?:not|never|\w+n't)\ (?:\w+\ ){0,2}
+          (?:like|enjoy|want|interested|fan|eat|drink|use|wear|buy|consume|consider|comfortable|keen|fond)
+        | (?:no|little)\ interest | not\ (?:really\ )?into | i\ \w+\ best | i\ find\ (?:it|them)
         | i(?:'m|\ am|\ will|\ have)?\ (?:\w+\ )?(?:like|love|enjoy|only|never|always|require|must|follow)
     )\b""",
     re.VERBOSE,
@@ -78,31 +84,43 @@ def cue_count(memory: MemoryRecord) -> int:
     return _LASTING_CUES if is_lasting(memory) else _FEWER_CUES.get(memory.kind, _CUES)
 
 
-def pack_cues(keys: NDArray[np.uint32], margins: NDArray[np.float32]) -> bytes:
-    cues = np.empty(len(keys), _CUE)
-    cues["key"] = keys
-    cues["margin"] = np.minimum(np.rint(margins * _MARGIN_STEPS), 255)
-    return cues[np.argsort(keys)].tobytes()
+def pack_cues(keys: NDArray[np.uint32], margins: NDArray[np.floating]) -> list[bytes]:
+    """A row holds one memory's cues."""
+    order = np.argsort(keys)
+    cues = np.empty(keys.shape, _CUE)
+    cues["key"] = np.take_along_axis(keys, order, axis=1)
+    cues["margin"] = np.take_along_axis(np.minimum(np.rint(margins * _MARGIN_STEPS), 255), order, axis=1)
+    return [row.tobytes() for row in cues]
 
 
-def cue_weights(memory: MemoryRecord, packed: bytes) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
-    cues = np.frombuffer(packed, _CUE)
-    weight = _LASTING_CUE_WEIGHT if is_lasting(memory) else _CUE_WEIGHT
+def cue_weights(memories: Sequence[Indexed]) -> tuple[list[int], NDArray[np.uint32], NDArray[np.float64]]:
+    """How many cues each memory has, then all their keys and weights."""
+    counts = [len(indexed.cues) // _CUE.itemsize for indexed in memories]
+    cues = np.frombuffer(b"".join([indexed.cues for indexed in memories]), _CUE)
+    strengths = [_LASTING_CUE_WEIGHT if is_lasting(indexed.memory) else _CUE_WEIGHT for indexed in memories]
     # The root keeps the few nearest words from outweighing the many that are merely near.
-    return cues["key"], weight * np.sqrt(cues["margin"] / _MARGIN_STEPS)
+    return counts, cues["key"], np.repeat(strengths, counts) * np.sqrt(cues["margin"] / _MARGIN_STEPS)
 
 
 def own_terms(memory: MemoryRecord) -> list[str]:
     return terms_of(searchable_text(memory))
 
 
+def speaker_key(memory: MemoryRecord) -> int:
+    """The key of the speaker's first name, or 0."""
+    names = terms_of(memory.speaker) if memory.speaker else []
+    return key_of(names[0]) if names else 0
+
+
 def term_weights(memory: MemoryRecord, terms: list[str]) -> dict[int, float]:
     """For the memory's own terms and its hints, by their keys."""
     damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * len(terms) / _TYPICAL_TERMS)
-    hints = terms_of(" ".join((memory.subject or "", *memory.hints))[:_SEARCHABLE_CHARS])
     weights = {
         key_of(term): times * (_SATURATION + 1) / (times + damping) for term, times in Counter(terms).items()
     }
+    if not (memory.subject or memory.hints):
+        return weights
+    hints = terms_of(" ".join((memory.subject or "", *memory.hints))[:_SEARCHABLE_CHARS])
     return weights | {key: max(weights.get(key, 0), _HINT_WEIGHT) for key in map(key_of, hints)}
 
 

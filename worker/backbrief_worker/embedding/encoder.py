@@ -11,7 +11,7 @@ from backbrief._errors import BackbriefError, Unavailable
 from backbrief._records.base import digest
 from backbrief._records.memories import MemoryRecord
 from backbrief_config import Settings
-from backbrief_worker.cues.weights import cue_count, own_terms, pack_cues, searchable_text, term_weights
+from backbrief_worker.cues.weights import cue_count, own_terms, searchable_text, term_weights
 from backbrief_worker.embedding.interface import Embedder, Vectors
 from backbrief_worker.embedding.vocabulary import load_vocabulary
 from backbrief_worker.qdrant.interface import Dense, Sparse
@@ -37,17 +37,17 @@ class Encoder:
         self.embedder = embedder
         self.name = name
         self._vocabulary = load_vocabulary(embedder, name, cache)
-        self.dimensions = int(self._vocabulary.vectors.shape[1])
+        self.dimensions = self._vocabulary.dimensions
         self.description = f"{embedder.description}, {self.dimensions} dimensions"
 
     def encode(self, memories: Sequence[MemoryRecord]) -> list[Encoding]:
         if not memories:
             return []
         vectors = self._embed([searchable_text(memory) for memory in memories])
-        cues = self._vocabulary.nearest(vectors, [cue_count(memory) for memory in memories])
+        cues = self._vocabulary.cues(vectors, [cue_count(memory) for memory in memories])
         return [
-            Encoding(dense, _sparse(term_weights(memory, own_terms(memory))), pack_cues(*nearest))
-            for memory, dense, nearest in zip(memories, vectors, cues, strict=True)
+            Encoding(dense, _sparse(term_weights(memory, own_terms(memory))), packed)
+            for memory, dense, packed in zip(memories, vectors, cues, strict=True)
         ]
 
     def encode_query(self, text: str) -> tuple[Dense, Sparse]:
