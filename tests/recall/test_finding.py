@@ -5,6 +5,7 @@ import pytest
 
 from backbrief._briefing.query import MAX_TERMS, message_terms
 from backbrief._briefing.terms import dates_named, task_key, words_of
+from backbrief_worker.cues.weights import is_lasting
 from tests.recall.cached import CHATTER, memory, recalled, remarks, said
 
 
@@ -53,6 +54,51 @@ async def test_a_message_that_bears_on_nothing_adds_nothing(space, message):
     briefing = await space.briefing(message)
 
     assert (briefing.state, briefing.text) == ("known", "")
+
+
+async def test_one_chance_word_brings_few_lines_and_two_that_agree_bring_many(space):
+    names = [first + last for first in ("al", "bo", "cy", "di", "ed") for last in ("an", "ix", "or", "um")]
+    space.index(
+        remarks(*(f"Garden table {name}{' and so forth' * n}" for n, name in enumerate(names))), cues=False
+    )
+
+    assert len((await space.briefing("Which table of primes?")).lines) <= 4
+    assert len((await space.briefing("Which garden table?")).lines) == len(names)
+
+
+async def test_a_message_that_names_a_speaker_is_taken_to_be_about_the_space(space):
+    texts = [*(f"Pottery{' and so forth' * n}." for n in range(10)), *(f"Note {n}." for n in range(200))]
+    space.index([msgspec.structs.replace(turn, speaker="Ana") for turn in remarks(*texts)], cues=False)
+
+    assert len((await space.briefing("Which pottery glazes has Zoe preferred?")).lines) <= 4
+    assert len((await space.briefing("Which pottery glazes has Ana preferred?")).lines) == 10
+
+
+@pytest.mark.parametrize("standing", [False, True])
+async def test_a_rule_and_the_turn_that_is_nothing_but_that_rule_take_one_line(space, standing):
+    rule = memory("rule", "I avoid fried food", role="user")
+    space.index([rule, *remarks("I avoid fried food.", "Fried food makes my brother ill.")])
+    space.stand([rule])
+
+    briefing = await space.briefing("fried food", standing=standing)
+
+    assert briefing.text.count("I avoid fried food") == 1
+    assert "my brother" in briefing.text
+
+
+@pytest.mark.parametrize(
+    ("text", "lasting"),
+    [
+        ("I have a phobia of lifts.", True),
+        ("I have no interest in opera.", True),
+        ("I'm not really into podcasts.", True),
+        ("I work best before noon.", True),
+        ("I took the lift to the opera.", False),
+        ("Do you have a fear of lifts, like me?", False),
+    ],
+)
+def test_a_stated_preference_is_told_from_other_remarks(text, lasting):
+    assert is_lasting(said(text)[0]) is lasting
 
 
 async def test_a_subject_that_fills_the_space_is_still_found(space):

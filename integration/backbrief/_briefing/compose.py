@@ -20,6 +20,7 @@ MAX_LESSONS = 3
 _SEPARATOR_CHARS = 2
 _SHORTEST_LINE = 24
 _MISSES = 4
+_FULL_STOPS = ".!"  # a rule that quotes a whole turn differs from it by these alone
 
 
 def compose(query: Query, found: Found, pool: Found | None = None) -> Briefing:
@@ -95,7 +96,7 @@ class _Recall:
         self.block = Block(budget)
         self._tail = tail
         self._ids = {line.id for line in standing} | tail.hidden
-        self._lines = {line.text for line in standing}
+        self._lines = {line.text.rstrip(_FULL_STOPS) for line in standing}
         self._checksums: set[int] = set()
 
     def add_waiting(self, waiting: Iterable[MemoryRecord], keep_free: int) -> list[MemoryRecord]:
@@ -106,7 +107,7 @@ class _Recall:
                 continue
             text = line_of(memory, local_day(utc_now(), memory.timezone) if memory.due else None)
             line = Line(text, memory.kind, memory.id, "just saved")
-            if text in self._lines or self._add(line, memory.at.timestamp(), place_of(memory), keep_free):
+            if self._shows(text) or self._add(line, memory.at.timestamp(), place_of(memory), keep_free):
                 self._checksums.add(said)
                 continue
             unplaced.append(memory)
@@ -116,7 +117,7 @@ class _Recall:
 
     def add_taught(self, lines: list[StandingLine], keep_free: int) -> None:
         for line in lines:
-            if line.text not in self._lines:
+            if not self._shows(line.text):
                 self._add(
                     Line(text=line.text, kind=line.kind, id=line.id, why="this conversation"), 0, 0, keep_free
                 )
@@ -141,23 +142,27 @@ class _Recall:
                 left[entry.kind] -= self._add(line, 0, 0, keep_free)
 
     def add_said(self, matches: list[Match]) -> None:
-        block, ids, checksums = self.block, self._ids, self._checksums
+        block, ids, checksums, shown = self.block, self._ids, self._checksums, self._lines
         hidden_conversations = self._tail.hidden_conversations
         for relevance, at, memory_id, entry, why in matches:
             text = entry.line
             if len(text) >= block.room or memory_id in ids or entry.checksum in checksums:
                 continue
-            if text in self._lines or entry.conversation in hidden_conversations:
+            if (wording := text.rstrip(_FULL_STOPS)) in shown or entry.conversation in hidden_conversations:
                 continue
             if entry.due:
                 text += due_mark(date.fromordinal(entry.due), local_day(utc_now(), entry.timezone))
             if block.add(Line(text, entry.kind, memory_id, why, relevance), at, entry.place):
                 checksums.add(entry.checksum)
+                shown.add(wording)
 
     def _add(self, line: Line, at: float, place: int, keep_free: int) -> bool:
         if not self.block.add(line, at, place, keep_free):
             return False
         if line.id:
             self._ids.add(line.id)
-        self._lines.add(line.text)
+        self._lines.add(line.text.rstrip(_FULL_STOPS))
         return True
+
+    def _shows(self, text: str) -> bool:
+        return text.rstrip(_FULL_STOPS) in self._lines

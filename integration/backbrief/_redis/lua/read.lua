@@ -43,7 +43,9 @@ local waiting = live_tail(reply)
 local totals = redis.call('HGET', index, 't')
 if totals then
   keep_alive()
-  local query = {keys = ARGV[1], budget = budget, project = project, pattern_limit = pattern_limit}
+  -- The standing part takes up to a third of the room. About half of its bytes are text that is shown.
+  local room = budget - math.min(#reply[3] / 2, budget / 3)
+  local query = {keys = ARGV[1], budget = room, project = project, pattern_limit = pattern_limit}
   reply[4], reply[5] = rank(index, totals, query)
 end
 

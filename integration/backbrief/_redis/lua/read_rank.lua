@@ -9,14 +9,15 @@ local KEY_FLAG, ENTRY_HEAD, SCORE_STEPS, SAME_TASK = 0x80000000, '>xxI4xI4xd', 1
 
 local UNSEEN_MEMORIES = 200 -- added to a space's size, so that a new space's scores compare with others'
 local MIN_IDF, MAX_IDF = 1.2, 6
-local WEAK_SCORE, WEAK_SHARE, SURE_SCORE, SURE_SHARE = 3.5, 0.2, 13, 0.55
+local WEAK_SCORE, WEAK_SHARE, SURE_SCORE, SURE_SHARE = 3.5, 0.2, 22, 0.85
 local MIN_SHARE_OF_BEST, MIN_SCORE = 0.08, 2
-local CHARS_A_CANDIDATE, MAX_CANDIDATES, ADVICE_CANDIDATES = 130, 256, 12
+local CHARS_A_CANDIDATE, MAX_CANDIDATES, ADVICE_CANDIDATES = 110, 256, 12
 local SHARES = {0.25, 0.3, 1, 0.5, 0.35} -- of a turn's score, for the two before it, itself and the next two
 local BINS = 64
 
 -- Adds up the postings of each term. Turns and statements get a score. Lessons and patterns get the
 -- terms in common times their prior instead, which does not shrink as similar ones gather.
+-- Also returns the signs of whether the message bears on the space at all, for `confidence_in`.
 local function score_terms(index, totals, keys)
   local memories, buckets = decode('>I4I4', totals)
   local span = 16
@@ -27,7 +28,8 @@ local function score_terms(index, totals, keys)
     fields[i] = encode('>I2', bucket < buckets and bucket or bucket - span / 2)
   end
 
-  local scores, said, count, lessons, patterns, asked = {}, {}, 0, {}, {}, 0
+  local scores, said, count, lessons, patterns = {}, {}, 0, {}, {}
+  local asked, seconded, familiar = 0, 0, false
   local values = redis.call('HMGET', index, unpack(fields))
   for i = 1, terms do
     local bucket, key = values[i], sub(keys, i * 4 - 3, i * 4)
@@ -36,7 +38,7 @@ local function score_terms(index, totals, keys)
     local users = first and byte(bucket, first + 4) == 0 and decode('>I4', bucket, first + 4) or 0
     local idf = min(math.log((memories + UNSEEN_MEMORIES) / (users + 0.5)), MAX_IDF)
     -- A term that is everywhere, such as a speaker's name, counts only if the message has little else.
-    if idf < MIN_IDF then idf = terms > 3 and 0 or MIN_IDF end
+    if idf < MIN_IDF then idf, familiar = terms > 3 and 0 or MIN_IDF, true end
     if i < terms then asked = asked + idf end
     if first then
       local step = idf / WEIGHT_STEPS
@@ -50,7 +52,9 @@ local function score_terms(index, totals, keys)
           if not score then sort[#sort + 1] = number end
           scores[number] = (score or 0) + (i == terms and SAME_TASK or weight / WEIGHT_STEPS)
         elseif score then
-          scores[number] = score + step * weight
+          local gain = step * weight
+          if gain > seconded and score > seconded then seconded = min(gain, score) end
+          scores[number] = score + gain
         elseif step > 0 then
           count = count + 1
           scores[number], said[count] = step * weight, number
@@ -58,7 +62,7 @@ local function score_terms(index, totals, keys)
       end
     end
   end
-  return scores, said, lessons, patterns, asked
+  return scores, said, lessons, patterns, {asked = asked, seconded = seconded, familiar = familiar}
 end
 
 local function highest(numbers, scores, below)
@@ -166,18 +170,25 @@ local function distinct(index, numbers, scores, project)
   return kept
 end
 
+-- From 0 to 1. One shared word is often chance, so a memory that a second term also finds counts for more.
+-- A message that names what the space is full of, such as one of its speakers, is surely about it.
+local function confidence_in(best, signs)
+  if signs.familiar and best > 0 then return 1 end
+  local weak, sure = min(WEAK_SCORE, WEAK_SHARE * signs.asked), min(SURE_SCORE, SURE_SHARE * signs.asked)
+  local support = best + signs.seconded
+  return support > weak and min((support - weak) / (sure - weak), 1) or 0
+end
+
 -- The turns and statements worth a look: their numbers, their entries, and the scores after lending.
-local function select_said(index, said, scores, asked, query, thorough)
+local function select_said(index, said, scores, signs, query, thorough)
   if thorough then
     local best = highest(said, scores, math.huge)
     said = distinct(index, strongest(said, scores, 0, best, MAX_CANDIDATES), scores, query.project)
   end
-  -- A message whose best match is weak, and covers little of it, gets few lines or none.
   local best = highest(said, scores, math.huge)
-  local weak, sure = min(WEAK_SCORE, WEAK_SHARE * asked), min(SURE_SCORE, SURE_SHARE * asked)
-  if best <= weak then return {}, {}, scores end
-  local confidence = min((best - weak) / (sure - weak), 1)
-  local wanted = 2 + min(query.budget / CHARS_A_CANDIDATE + 6, MAX_CANDIDATES) * confidence ^ 3
+  local confidence = confidence_in(best, signs)
+  if confidence == 0 then return {}, {}, scores end
+  local wanted = 2 + min(query.budget / CHARS_A_CANDIDATE + 6, MAX_CANDIDATES) * confidence ^ 5
   local least = max(best * MIN_SHARE_OF_BEST, min(MIN_SCORE, best / 4))
   local near, lifted = lend(strongest(said, scores, least, best, wanted * 1.25), scores)
   local numbers = strongest(near, lifted, least, best, wanted)
@@ -196,13 +207,13 @@ end
 
 -- Returns scores (negative where only neighbours matched) and their entries, with nil for missing ones.
 local function rank(index, totals, query)
-  local scores, said, lessons, patterns, asked = score_terms(index, totals, query.keys)
+  local scores, said, lessons, patterns, signs = score_terms(index, totals, query.keys)
   local relevance, entries = {}, {}
   if query.budget > 0 then
     local numbers, lifted
-    numbers, entries, lifted = select_said(index, said, scores, asked, query, false)
+    numbers, entries, lifted = select_said(index, said, scores, signs, query, false)
     if is_crowded(entries, query.project) then
-      numbers, entries, lifted = select_said(index, said, scores, asked, query, true)
+      numbers, entries, lifted = select_said(index, said, scores, signs, query, true)
     end
     for i = 1, #numbers do
       local number = numbers[i]
