@@ -72,7 +72,9 @@ class Site:
             time.sleep(pause)
 
     def drain(self):
-        wait_until_drained(self.link, 1800)
+        # Runs that are set aside drain too, and the figure would then be that of failing.
+        if wait_until_drained(self.link, 1800).failing_spaces:
+            raise SystemExit(f"the worker set some runs aside:\n{self.worker.log[-2000:]}")
 
 
 def id_of(name):
