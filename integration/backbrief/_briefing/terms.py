@@ -4,6 +4,7 @@ import re
 import threading
 import unicodedata
 from datetime import date
+from functools import lru_cache
 from zlib import crc32
 
 import Stemmer  # type: ignore[import-not-found, unused-ignore]
@@ -19,6 +20,7 @@ _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652]")
 _TASK_TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_INDIC}])+|[+#*/<>=%]")
 _MAX_WORD_CHARS = 40
 _MAX_TASK_CHARS = 4000
+_STEMS_KEPT = 8192
 
 _STOP_WORDS = """
     a about above after again against all also am an and any are aren as at be because been before being
@@ -67,18 +69,13 @@ def words_of(text: str) -> list[str]:
 
 def terms_in(words: list[str]) -> list[str]:
     """Stems without stop words, in order and with repeats; character pairs where there are no spaces."""
-    kept = []
+    terms = []
     for word in words:
         if not word.isascii() and _IS_UNSPACED(word):
-            kept += [piece for piece in _pieces(word) if piece not in STOP_WORDS]
+            terms += [piece for piece in _pieces(word) if piece not in STOP_WORDS]
         elif word not in STOP_WORDS:
-            kept.append(_BASE_FORMS.get(word) or word[:_MAX_WORD_CHARS])
-    try:
-        stemmer = _local.stemmer
-    except AttributeError:
-        stemmer = _local.stemmer = Stemmer.Stemmer("english", 0)
-    stems: list[str] = stemmer.stemWords(kept)
-    return stems
+            terms.append(_stem(word[:_MAX_WORD_CHARS]))
+    return terms
 
 
 def terms_of(text: str) -> list[str]:
@@ -126,6 +123,16 @@ def dates_named(text: str, words: list[str]) -> list[str]:
         if day or year or before in _BEFORE_A_MONTH:
             terms += _date_terms(year, _MONTHS[word], int(day[1]) if day else None)
     return terms
+
+
+@lru_cache(_STEMS_KEPT)
+def _stem(word: str) -> str:
+    try:
+        stemmer = _local.stemmer
+    except AttributeError:
+        stemmer = _local.stemmer = Stemmer.Stemmer("english", 0)
+    stem: str = stemmer.stemWord(_BASE_FORMS.get(word, word))
+    return stem
 
 
 def _date_terms(year: int | None, month: int, day: int | None) -> list[str]:

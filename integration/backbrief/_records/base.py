@@ -24,7 +24,7 @@ def check_format(version: int, what: str) -> None:
 
 def digest(*parts: object) -> str:
     """32 hex digits. Parts are length-prefixed, so different lists never share an input."""
-    joined = "".join(f"{len(text)}:{text}" for text in map(str, parts))
+    joined = "".join([f"{len(text)}:{text}" for text in map(str, parts)])
     return blake2b(joined.encode("utf-8", "surrogatepass"), digest_size=16).hexdigest()
 
 

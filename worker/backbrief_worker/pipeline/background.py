@@ -1,5 +1,6 @@
 """The threads that every Celery worker runs beside its pool."""
 
+import gc
 import logging
 import os
 import socket
@@ -73,6 +74,8 @@ class Background(bootsteps.StartStopStep):
     def start(self, parent: Any) -> None:
         # A thread that has embedded a text would wait 5 ms for the interpreter before it starts the next.
         sys.setswitchinterval(0.0005)
+        # A full collection would walk every library's objects, and stop all tasks for a tenth of a second.
+        gc.freeze()
         services = process_services()
         queues = tuple(self._app.amqp.queues.consume_from)
         dispatcher = Dispatcher(services, Tickets(services.settings, parent.concurrency, queues), self._send)

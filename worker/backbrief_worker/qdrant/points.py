@@ -1,7 +1,6 @@
 """Turns records into points and back."""
 
 from typing import Any, Literal, TypeVar
-from uuid import UUID
 
 import msgspec
 
@@ -30,7 +29,8 @@ _ID_PREFIXES: dict[type[Stored], str] = {Head: "head", Run: "run", Evidence: "ev
 
 def point_id(space: str, cls: type[Stored], record_id: str = "") -> str:
     """The same record always lands on the same point, so a repeated delivery doubles nothing."""
-    return str(UUID(digest(space, _ID_PREFIXES[cls], record_id)))
+    digits = digest(space, _ID_PREFIXES[cls], record_id)
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
 
 
 def id_of(record: Stored) -> str:
