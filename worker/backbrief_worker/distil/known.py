@@ -7,7 +7,7 @@ from backbrief._records.runs import Run
 from backbrief_worker.distil.llm.prompt import KNOWN_KINDS, MAX_KNOWN, spoken_text
 from backbrief_worker.learning.episodes import episode_topic
 from backbrief_worker.qdrant.archive import records_in
-from backbrief_worker.qdrant.interface import Where
+from backbrief_worker.qdrant.interface import Point, Where
 from backbrief_worker.qdrant.records import Indexed
 from backbrief_worker.services import Services
 
@@ -21,10 +21,18 @@ def known_to(services: Services, space: str, runs: Sequence[Run]) -> list[Memory
         return []
     store = services.store
     points, _ = store.page(Where(space, {"type": ["memory"], "topics": [episode_topic(runs[0])]}), 1)
+    stating = Where(space, {"type": ["memory"], "kind": KNOWN_KINDS})
+    few, more = store.page(stating, MAX_KNOWN)
+    # Where all fit in the prompt, choosing among them would waste a call to the embedder.
+    points += _chosen(services, stating, runs) if more else few
+    return list({item.memory.id: item.memory for item in records_in(points, Indexed)}.values())
+
+
+def _chosen(services: Services, stating: Where, runs: Sequence[Run]) -> list[Point]:
     # "Done, I sent it" is near to nothing.
-    points += store.newest(Where(space, {"type": ["memory"], "kind": ["commitment"]}), _LATEST_COMMITMENTS)
+    promises = Where(stating.space, {"type": ["memory"], "kind": ["commitment"]})
+    points = services.store.newest(promises, _LATEST_COMMITMENTS)
     query = " ".join(spoken_text([run])[: _QUERY_CHARS // len(runs)] for run in runs)
     if query.strip():
-        stating = Where(space, {"type": ["memory"], "kind": KNOWN_KINDS})
-        points += store.search(stating, *services.encoder.encode_query(query), 2 * MAX_KNOWN)
-    return list({item.memory.id: item.memory for item in records_in(points, Indexed)}.values())
+        points += services.store.search(stating, *services.encoder.encode_query(query), 2 * MAX_KNOWN)
+    return points

@@ -21,6 +21,7 @@ from backbrief_worker.services import Services
 from backbrief_worker.writer.applying import FenceBehind
 from backbrief_worker.writer.lease import Lease, take_leases
 from backbrief_worker.writer.plan import Plan
+from backbrief_worker.writer.turn_taking import in_turn
 
 logger = logging.getLogger(__name__)
 
@@ -41,22 +42,27 @@ class _Pass:
 
     def run(self) -> Counter[str]:
         with repeating(self._renew, self._services.settings.lease_seconds / 3):
-            for lease in list(self._held.values()):
-                with self._released_on_error([lease]):
-                    self._plans.append(Plan(self._services, lease))
+            self._plan()
             for step in (self._encode, self._write, self._commit):
                 if plans := self._still_held():
                     with self._released_on_error([plan.lease for plan in plans]):
                         step(plans)
         return self._counts
 
+    def _plan(self) -> None:
+        with in_turn(self._services.settings):
+            for lease in list(self._held.values()):
+                with self._released_on_error([lease]):
+                    self._plans.append(Plan(self._services, lease))
+
     def _encode(self, plans: list[Plan]) -> None:
         memories = [memory for plan in plans for memory in plan.to_encode]
         encodings = iter(self._services.encoder.encode(memories) if memories else ())
-        for plan in plans:
-            own = list(islice(encodings, len(plan.to_encode)))
-            with self._released_on_error([plan.lease]):
-                plan.finish(own)
+        with in_turn(self._services.settings):
+            for plan in plans:
+                own = list(islice(encodings, len(plan.to_encode)))
+                with self._released_on_error([plan.lease]):
+                    plan.finish(own)
 
     def _write(self, plans: list[Plan]) -> None:
         # Embedding is the slow step. Asking now keeps nearly every stale writer out of Qdrant.
@@ -65,7 +71,8 @@ class _Pass:
             if not is_held:
                 self._lose(plan.lease)
         if writes := [plan.write for plan in self._still_held() if plan.write.upserts]:
-            self._services.store.write(writes)
+            with in_turn(self._services.settings):
+                self._services.store.write(writes)
 
     def _commit(self, plans: list[Plan]) -> None:
         def commit() -> list[Any]:
