@@ -223,6 +223,10 @@ class ManagedRun:
 
 
 def with_filter(base: RunConfig, new_filter: Callable[[CallModelData[Any]], Any]) -> RunConfig:
-    config = copy.copy(base)
+    if type(base) is RunConfig:
+        config = object.__new__(RunConfig)  # a tenth of the cost of `copy.copy`
+        config.__dict__.update(base.__dict__)
+    else:
+        config = copy.copy(base)
     config.call_model_input_filter = new_filter
     return config

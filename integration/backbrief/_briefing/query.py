@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -37,7 +37,6 @@ _SMALL_TALK = frozenset(
 _READ = Script("read")
 _OPTIONS = struct.Struct(">IIBB")
 _KEY_FLAG = 1 << 31
-_ARRAY16, _NIL = b"\xdc", b"\xc0"  # MessagePack's type bytes
 _SECONDS_A_DAY = 86_400
 
 
@@ -66,7 +65,7 @@ class Found(NamedTuple):
     tail: list[bytes]  # events, newest first
 
 
-_decode_entries = msgspec.msgpack.Decoder(list[Entry | None]).decode
+_decode_candidates = msgspec.msgpack.Decoder(tuple[list[int], list[Entry | None]]).decode
 _decode_standing = msgspec.msgpack.Decoder(list[StandingLine]).decode
 
 
@@ -142,14 +141,8 @@ def read_call(settings: Settings, space: str, query: Query, *, advice_only: bool
 
 def parse_reply(reply: Any, space: str) -> Found:
     # A connection that two processes share hands out other callers' replies.
-    if not isinstance(reply, list) or len(reply) < 5 or reply[0] != space.encode():
+    if not isinstance(reply, list) or len(reply) < 4 or reply[0] != space.encode():
         raise Unavailable("Redis answered for another space: check any proxy between it and the agent")
-    _, state, standing, scores, entries, *tail = reply
-    packed = b"".join([_ARRAY16, len(entries).to_bytes(2), *[entry or _NIL for entry in entries]])
-    return Found(
-        cast(State, state.decode()),
-        _decode_standing(standing) if standing else [],
-        scores,
-        _decode_entries(packed),
-        tail,
-    )
+    _, state, standing, candidates, *tail = reply
+    scores, entries = _decode_candidates(candidates) if candidates else ([], [])
+    return Found(state.decode(), _decode_standing(standing) if standing else [], scores, entries, tail)

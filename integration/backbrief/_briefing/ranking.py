@@ -2,7 +2,6 @@
 
 import time
 from math import sqrt
-from typing import NamedTuple
 
 from backbrief._briefing.briefing import Reason
 from backbrief._briefing.layout import Entry
@@ -13,7 +12,8 @@ from backbrief._briefing.query import Found, Query
 Match = tuple[float, float, str, Entry, Reason]
 
 _SCORE_STEPS = 1000
-_NAMED_SPEAKER = 2.5
+_SCALE = 1 / (100 * _SCORE_STEPS)  # a prior is in hundredths
+_NAMED_SCALE = 2.5 * _SCALE  # for the words of a speaker whom the message names
 _SAME_TASK = 1000  # what the script adds for the message's task term
 _MIN_NEARNESS = {"pattern": 0.3, "lesson": 0.2}
 _WEEKLY_AGEING = 0.98
@@ -21,14 +21,8 @@ _MIN_AGEING = 0.25
 _SECONDS_A_WEEK = 7 * 86_400
 
 
-class Ranked(NamedTuple):
-    """Each best first."""
-
-    said: list[Match]  # turns, facts, commitments, rules and episodes
-    advice: list[Match]  # patterns and lessons
-
-
-def rank(found: Found, query: Query) -> Ranked:
+def rank(found: Found, query: Query) -> tuple[list[Match], list[Match]]:
+    """What was said or distilled from it, and then the patterns and lessons. Each is best first."""
     said: list[Match] = []
     advice: list[Match] = []
     named, held = set(query.keys), set(query.held)
@@ -40,13 +34,14 @@ def rank(found: Found, query: Query) -> Ranked:
             if match := _advice(score / _SCORE_STEPS, entry, len(query.keys)):
                 advice.append(match)
         elif entry.checksum not in held:
-            relevance = score * entry.prior / (100 * _SCORE_STEPS)
-            if entry.speaker in named:
-                relevance *= _NAMED_SPEAKER
-            said.append((abs(relevance), entry.at, entry.id, entry, "match" if score > 0 else "neighbour"))
+            relevance = score * entry.prior * (_NAMED_SCALE if entry.speaker in named else _SCALE)
+            if score > 0:
+                said.append((relevance, entry.at, entry.id, entry, "match"))
+            else:
+                said.append((-relevance, entry.at, entry.id, entry, "neighbour"))
     said.sort(reverse=True)
     advice.sort(reverse=True)
-    return Ranked(said, advice)
+    return said, advice
 
 
 def _advice(score: float, entry: Entry, asked_terms: int) -> Match | None:

@@ -1,6 +1,6 @@
 """Lays lines out under their headings, inside a fence and a budget."""
 
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from backbrief._briefing.briefing import Line
 from backbrief._briefing.lines import FENCE
@@ -25,7 +25,8 @@ _HEADINGS = {
 }
 _BULLET = "\n- "
 _BULLET_CHARS = len(_BULLET)
-_ORDER = itemgetter(0, 1)
+_FIRST_LINE_CHARS = {kind: 1 + len(heading) + _BULLET_CHARS for kind, heading in _HEADINGS.items()}
+_LINE, _TEXT = itemgetter(-1), attrgetter("text")
 _OPEN, _CLOSE = f"<{FENCE}>", f"\n</{FENCE}>"
 
 
@@ -36,19 +37,19 @@ class Block:
 
     def __init__(self, budget: int) -> None:
         self.room = budget - len(_OPEN) - len(_CLOSE)
-        self._sections: dict[str, list[tuple[float, int, Line]]] = {}
+        self._sections: dict[str, list[tuple[float, int, int, Line]]] = {}
 
     def add(self, line: Line, at: float = 0, place: int = 0, keep_free: int = 0) -> bool:
         """Whether it fitted. A section is ordered by `at`, then `place`, then as added."""
         section = self._sections.get(line.kind)
-        cost = len(line.text) + _BULLET_CHARS + (0 if section else len(_HEADINGS[line.kind]) + 1)
-        if cost > self.room - keep_free:
+        room = self.room - len(line.text) - (_BULLET_CHARS if section else _FIRST_LINE_CHARS[line.kind])
+        if room < keep_free:
             return False
-        self.room -= cost
+        self.room = room
         if section:
-            section.append((at, place, line))
+            section.append((at, place, -room, line))
         else:
-            self._sections[line.kind] = [(at, place, line)]
+            self._sections[line.kind] = [(at, place, -room, line)]
         return True
 
     def render(self) -> tuple[str, list[Line]]:
@@ -56,8 +57,8 @@ class Block:
             return "", []
         pieces, lines = [_OPEN], []
         for kind, heading in _HEADINGS.items():
-            if section := self._sections.get(kind):
-                ordered = [item[2] for item in sorted(section, key=_ORDER)]
-                pieces.append(_BULLET.join([heading, *[line.text for line in ordered]]))
+            if kind in self._sections:
+                ordered = list(map(_LINE, sorted(self._sections[kind])))
+                pieces.append(_BULLET.join([heading, *map(_TEXT, ordered)]))
                 lines += ordered
         return "\n".join(pieces) + _CLOSE, lines

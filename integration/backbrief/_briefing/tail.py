@@ -72,6 +72,8 @@ def _memories_of(item: Run | MemoryRecord) -> list[MemoryRecord]:
 def read_tail(events: list[bytes]) -> Tail:
     """`events` are newest first. Repeats and lower revisions are dropped."""
     tail = Tail()
+    if not events:
+        return tail
     waiting: dict[str, Run | MemoryRecord | None] = {}
     for event in filter(None, map(_decoded, events)):
         match event.change:

@@ -3,8 +3,7 @@
 -- KEYS[1] the space
 -- ARGV    the keys of the message's terms and last of its task, the options below (both packed),
 --         and the index's time to live in milliseconds
--- Returns the space, its state, the standing lines, the candidates' scores, their entries,
---         then the live lane's newest events.
+-- Returns the space, its state, the standing lines, the candidates, then the live lane's newest events.
 --#include keys
 --#include clock
 --#include due
@@ -27,6 +26,14 @@ local function live_tail(reply)
   return waiting
 end
 
+-- Scores and entries as one MessagePack value, which costs both ends less than a hundred replies.
+local function packed(scores, entries)
+  local PAIR, ARRAY16, NIL = '\146', '\220', '\192'
+  if #scores == 0 then return '' end
+  for i = 1, #scores do entries[i] = entries[i] or NIL end
+  return PAIR .. cmsgpack.pack(scores) .. ARRAY16 .. struct.pack('>I2', #scores) .. table.concat(entries)
+end
+
 -- Every renewal is a write to the append-only file, so it is done at most once a day.
 local function keep_alive()
   local life = tonumber(ARGV[3])
@@ -37,7 +44,7 @@ end
 
 local fields = redis.call('HMGET', state, 'synced', 'count', 'recovering', wants_standing == 1 and 'standing' or '')
 local synced, count, recovering = fields[1], tonumber(fields[2] or 0), fields[3]
-local reply = {space, 'known', fields[4] or '', {}, {}}
+local reply = {space, 'known', fields[4] or '', ''}
 local waiting = live_tail(reply)
 
 local totals = redis.call('HGET', index, 't')
@@ -46,7 +53,7 @@ if totals then
   -- The standing part takes up to a third of the room. About half of its bytes are text that is shown.
   local room = budget - math.min(#reply[3] / 2, budget / 3)
   local query = {keys = ARGV[1], budget = room, project = project, pattern_limit = pattern_limit}
-  reply[4], reply[5] = rank(index, totals, query)
+  reply[4] = packed(rank(index, totals, query))
 end
 
 if recovering or (synced and count > 0 and not totals)
@@ -55,7 +62,7 @@ if recovering or (synced and count > 0 and not totals)
   mark_due('live')
 elseif count == 0 then
   -- Whether the live tail says anything is for the reader to tell.
-  local unseen = waiting > #reply - 5 or redis.call('EXISTS', space_key('batch')) == 1
+  local unseen = waiting > #reply - 4 or redis.call('EXISTS', space_key('batch')) == 1
   reply[2] = unseen and 'partial' or 'empty'
 end
 return reply

@@ -205,7 +205,8 @@ local function select_said(index, said, scores, signs, query, thorough)
   return numbers, entries or fetch(index, numbers), lifted
 end
 
--- Returns scores (negative where only neighbours matched) and their entries, with nil for missing ones.
+-- Returns scores (negative where only neighbours matched) and their entries, with false for missing ones.
+-- Scores are whole, so that the order in which they were added up settles no tie.
 local function rank(index, totals, query)
   local scores, said, lessons, patterns, signs = score_terms(index, totals, query.keys)
   local relevance, entries = {}, {}
@@ -217,7 +218,8 @@ local function rank(index, totals, query)
     end
     for i = 1, #numbers do
       local number = numbers[i]
-      relevance[i] = lifted[number] * (scores[number] and SCORE_STEPS or -SCORE_STEPS)
+      local steps = lifted[number] * SCORE_STEPS
+      relevance[i] = (steps - steps % 1) * (scores[number] and 1 or -1)
     end
   end
 
@@ -225,7 +227,7 @@ local function rank(index, totals, query)
     local most = max(highest(advice, scores, SAME_TASK), 0.5)
     local numbers = strongest(advice, scores, most / 4, most, query.project == 0 and limit or limit * 3)
     for i, entry in ipairs(fetch(index, numbers)) do
-      relevance[#relevance + 1], entries[#entries + 1] = scores[numbers[i]] * SCORE_STEPS, entry
+      relevance[#relevance + 1], entries[#entries + 1] = math.floor(scores[numbers[i]] * SCORE_STEPS), entry
     end
   end
   if #lessons > 0 then offer(lessons, ADVICE_CANDIDATES) end
