@@ -2,11 +2,15 @@
 
 import pytest
 
+from backbrief._records.events import Remember
+from backbrief._records.notes import note_finding
 from backbrief_worker.distil import conversation
+from backbrief_worker.distil.known import known_to
+from backbrief_worker.distil.llm.prompt import MAX_KNOWN
 from backbrief_worker.distil.stage import distil_spaces
 from backbrief_worker.pipeline.failures import list_failures
 from tests.pipeline.conftest import parts, services, space  # noqa: F401
-from tests.pipeline.stepping import said
+from tests.pipeline.stepping import START, said
 
 
 class Death(BaseException):
@@ -38,3 +42,20 @@ def test_a_run_that_breaks_the_distiller_is_set_aside_alone(space, monkeypatch, 
     (failure,) = [failure for failure in list_failures(space.services.redis) if failure.space == space.id]
     assert (failure.runs, cause in failure.cause, "private" in failure.cause) == (("poison",), True, False)
     assert not [field for field in space.redis("HKEYS") if field.startswith(b"distil")]
+
+
+@pytest.mark.parametrize("others", [MAX_KNOWN - 1, 3 * MAX_KNOWN])
+def test_known_memories_are_searched_only_when_they_do_not_all_fit(space, monkeypatch, others):  # noqa: F811
+    texts = ["Owns a green bicycle", *(f"Has loyalty card number {n}" for n in range(others))]
+    notes = [note_finding(text, kind="fact", at=START, note=f"n{n}") for n, text in enumerate(texts)]
+    space.drain(*(Remember(note=note.source.run, finding=note) for note in notes))
+    space.services.settings = space.services.settings.model_copy(update={"llm_model": "any"})
+    encoder, queries = space.services.encoder, []
+    encode_query = encoder.encode_query
+    monkeypatch.setattr(encoder, "encode_query", lambda text: queries.append(text) or encode_query(text))
+
+    known = known_to(space.services, space.id, [said("r1", "I sold my bicycle.").run])
+
+    assert "Owns a green bicycle" in [memory.text for memory in known]
+    assert len(known) == min(len(texts), 2 * MAX_KNOWN)
+    assert len(queries) == (len(texts) > MAX_KNOWN)
