@@ -5,7 +5,7 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from backbrief import Unavailable
+from backbrief import Client, Unavailable
 from backbrief._records.events import Forget, Refresh, Warm, encode_event, new_event
 from backbrief._redis.inbox import post
 from backbrief._redis.keys import space_key
@@ -14,6 +14,7 @@ from backbrief._redis.scripts import Call
 from backbrief_worker.pipeline.failures import list_failures, retry
 from backbrief_worker.writer.lease import MOST_ATTEMPTS, take_leases
 from backbrief_worker.writer.plan import Plan
+from backbrief_worker.writer.turn_taking import in_turn
 from tests.pipeline.stepping import said
 
 
@@ -41,6 +42,30 @@ def test_a_space_has_one_writer_at_a_time(space):
     planned(space)
 
     assert take_leases(space.services.redis, [space.id], "live", 60) == []
+
+
+def test_a_thread_that_keeps_its_turn_holds_up_no_other_writer(space):
+    with in_turn(space.services.settings):
+        space.drain(said("r1", "The ferry leaves at noon."))
+
+    assert "ferry" in space.briefing("ferry").text
+
+
+async def test_a_forget_clears_a_long_distilling_queue_in_slices(space):
+    with space.services.redis.client() as redis, redis.pipeline() as calls:
+        for conversation in map(str, range(2500)):
+            calls.sadd(space_key(space.id, "undistilled", conversation), "run")
+            calls.zadd(space_key(space.id, "undistilled"), {conversation: 0})
+        calls.execute()
+
+    forget(space)
+    assert space.redis("ZCARD", "undistilled") == 1500
+
+    with pytest.raises(Unavailable, match="gone from Redis"):
+        await Client(space.services.settings).space(space.name).forget(timeout=1)
+    with space.services.redis.client() as redis:
+        assert not redis.keys(space_key(space.id, "undistilled") + "*")
+    assert space.redis("HGET", None, "forgotten")
 
 
 def test_a_writer_that_dies_between_qdrant_and_redis_is_made_good(space):

@@ -86,6 +86,7 @@ async def forget(link: AsyncLink, space: str, timeout: float) -> Receipt:
     while reply is None:
         event = new_event(None, Forget(), receipt=slot.id)
         arguments = (encode_event(event), event.made, slot.id, slot.lifetime_ms)
-        await slot.send(Call(_FORGET, space_key(space), arguments))
+        while await slot.send(Call(_FORGET, space_key(space), arguments)) == b"more":
+            pass
         reply = await slot.collect(if_late)
     return msgspec.json.decode(reply, type=Receipt)

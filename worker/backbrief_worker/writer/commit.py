@@ -12,7 +12,7 @@ from backbrief._redis.scripts import Call, Script
 from backbrief_worker.writer.lease import Lease
 
 # Bounds how long one call can keep Redis from its other clients.
-STAGED_FIELDS = 2000
+STAGED_FIELDS = 1000
 
 _STAGE = Script("stage", __package__)
 _COMMIT = Script("commit", __package__)

@@ -1,18 +1,22 @@
 #!lua flags=allow-oom
 -- Clears all that Redis holds of a space, revokes its lease, and queues the purge of Qdrant.
 -- KEYS[1] the space    ARGV the forget event, made, slot for the receipt, the slot's lifetime in ms
+-- Returns 'more' if it has only cleared a slice of the space's keys, and must be called again.
 --#include keys
 --#include clock
 --#include due
 --#include mailbox
+local KEYS_A_CALL = 1000
+
+-- An import while the LLM is down can leave a key for each of very many conversations.
+for _, family in ipairs({'undistilled', 'mail'}) do
+  local items = redis.call('ZPOPMAX', space_key(family), KEYS_A_CALL)
+  for i = 1, #items, 2 do redis.call('UNLINK', space_key(family, items[i])) end
+  if #items == 2 * KEYS_A_CALL then return 'more' end
+end
 
 for _, lane in ipairs({'live', 'batch'}) do
   redis.call('HINCRBY', partition, lane, 0 - redis.call('LLEN', space_key(lane)))
-end
-for _, family in ipairs({'undistilled', 'mail'}) do
-  for _, item in ipairs(redis.call('ZRANGE', space_key(family), 0, -1)) do
-    redis.call('UNLINK', space_key(family, item))
-  end
 end
 for _, suffix in ipairs(SPACE_SUFFIXES) do redis.call('UNLINK', space_key(suffix)) end
 for _, list in ipairs({'due_live', 'due_batch', 'due_distil', 'due_refresh', 'oldest'}) do
