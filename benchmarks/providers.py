@@ -29,6 +29,16 @@ def providers():
             server.terminate()
 
 
+def mocked_embedder(url):
+    """A worker's settings."""
+    return {
+        "embedding_provider": "openai",
+        "embedding_model": "benchmark-stand-in",
+        "embedding_base_url": f"{url}/v1",
+        "OPENAI_API_KEY": "none",
+    }
+
+
 def embeddings(request):
     texts = [request["input"]] if isinstance(request["input"], str) else request["input"]
     rows = []

@@ -6,8 +6,8 @@ A real worker fills the space and is then stopped, as workers do not share the a
 import asyncio
 import os
 import time
-from itertools import cycle, islice
-from statistics import median, quantiles
+from itertools import chain, cycle, islice
+from statistics import quantiles
 
 from agents import Runner
 
@@ -19,9 +19,9 @@ from benchmarks.providers import providers
 from benchmarks.workload import id_of, running_site
 
 TURNS = 600
-MESSAGES = 620
+MESSAGES = 660
 CONCURRENT = 200
-ROUNDS = 7
+ROUNDS = 10
 RUNS_EACH = 5
 
 
@@ -64,14 +64,22 @@ async def under_load(site, questions, answer):
             redis.delete(*(space_key(id_of(user), "live") for user in users))
     if memory.stats().reads["known"] != len(users) * (ROUNDS + 1):
         raise SystemExit(f"some runs had no briefing: {memory.stats()}")
+    return {name: over_all(measured[1:]) for name, measured in rounds.items()}
+
+
+def over_all(rounds):
+    """A round has three or four full garbage collections, so the median round would jump between runs."""
+    seconds, took, stalls = zip(*rounds, strict=True)
+    took = list(chain.from_iterable(took))
     return {
-        name: {figure: median(each[figure] for each in measured[1:]) for figure in measured[0]}
-        for name, measured in rounds.items()
+        "runs/s": len(took) / sum(seconds),
+        "p99, ms": 1000 * quantiles(took, n=100)[-1],
+        "longest loop stall, ms": 1000 * max(stalls),
     }
 
 
 async def one_round(run, answer, requests):
-    took, stalls, total = [], [], len(requests)
+    took, stalls = [], []
 
     async def serve():
         # The SDK slows down when many runs share one Agent, which would hide what memory costs.
@@ -92,8 +100,4 @@ async def one_round(run, answer, requests):
     await asyncio.gather(*(serve() for _ in range(CONCURRENT)))
     seconds = time.perf_counter() - started
     watcher.cancel()
-    return {
-        "runs/s": total / seconds,
-        "p99, ms": 1000 * quantiles(took, n=100)[-1],
-        "longest loop stall, ms": 1000 * max(stalls),
-    }
+    return seconds, took, max(stalls)

@@ -10,7 +10,7 @@ from statistics import median, quantiles
 from backbrief import Client
 from backbrief_worker.embedding.encoder import open_encoder
 from benchmarks.peers.environment import run_with_peers
-from benchmarks.providers import providers
+from benchmarks.providers import mocked_embedder, providers
 from benchmarks.workload import running_site
 
 SPACES = 120
@@ -80,13 +80,8 @@ def beside_the_embedder(site, exchanges):
 def beside_mem0(chat):
     exchanges = chat.exchanges()
     with providers() as url:
-        mocked = {
-            "embedding_provider": "openai",
-            "embedding_model": "benchmark-stand-in",
-            "llm_model": "stand-in",
-        }
-        urls = {"embedding_base_url": f"{url}/v1", "llm_base_url": f"{url}/v1", "OPENAI_API_KEY": "none"}
-        with running_site(**mocked, **urls, distil_quiet_seconds=3600, llm_calls_per_minute=10**6) as site:
+        llm = {"llm_model": "stand-in", "llm_base_url": f"{url}/v1", "llm_calls_per_minute": 10**6}
+        with running_site(**mocked_embedder(url), **llm, distil_quiet_seconds=3600) as site:
             figures = [
                 through_the_worker(
                     site, spread([f"{n} {s}" for s in range(SPACES)], exchanges, SPACES * RUNS_A_SPACE)

@@ -19,8 +19,8 @@ from benchmarks.instant_model import CONFIG, instant_agent
 from benchmarks.peers.mem0_store import exchange, open_mem0
 from benchmarks.providers import BRIEFING
 
-WARM_UP = 20
-MEM0_RUNS = 60
+BLOCKS = 11  # the first only warms up
+MEM0_RUNS_A_BLOCK = 8
 COUNTED_RUNS = 3
 
 
@@ -61,23 +61,29 @@ async def compare(given):
         result = await Runner.run(agent, message, run_config=CONFIG)
         mem0.add(exchange(message, result.final_output), user_id="user")
 
-    async def added_ms(ways, messages):
+    added, chance = defaultdict(list), random.Random(0)
+
+    async def take_turns(ways, messages):
         """The paired difference from a bare run. The order is shuffled, so that none always runs cold."""
-        added, chance = defaultdict(list), random.Random(0)
-        for number, message in enumerate(messages):
+        for message in messages:
             taken = {}
             for name, way in chance.sample([("bare", bare), *ways.items()], len(ways) + 1):
                 started = time.perf_counter()
                 await way(message)
                 taken[name] = 1000 * (time.perf_counter() - started)
             await redis.delete(given["inbox"])  # as a worker on another machine would have emptied it
-            for name in ways if number >= WARM_UP else ():
+            for name in ways:
                 added[name].append(taken[name] - taken["bare"])
-        return {name: {"p50": median(ms), "p95": quantiles(ms, n=20)[-1]} for name, ms in added.items()}
 
+    # mem0 would leave the processor's caches cold for the others, so it has short blocks between theirs.
     quick = {"GET and XADD": floor, "Backbrief": backbrief, "Geniffy's client": with_geniffy}
-    figures = await added_ms(quick, given["messages"])
-    figures |= await added_ms({"mem0": with_mem0}, given["messages"][: WARM_UP + MEM0_RUNS])
+    for block in range(BLOCKS):
+        messages = given["messages"][block::BLOCKS]
+        await take_turns(quick, messages)
+        await take_turns({"mem0": with_mem0}, messages[:MEM0_RUNS_A_BLOCK])
+        if not block:
+            added.clear()
+    figures = {name: {"p50": median(ms), "p95": quantiles(ms, n=20)[-1]} for name, ms in added.items()}
 
     async def calls_of(way):
         before = provider_calls(), await redis_calls(redis)
