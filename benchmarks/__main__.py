@@ -13,7 +13,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import request_path, stalls, workers
+from benchmarks import redis_memory, request_path, stalls, workers
 from benchmarks.peers.environment import run_with_peers
 from benchmarks.workload import Chat
 
@@ -21,6 +21,7 @@ WORKER_PARTS = {
     "workers": workers.throughput_and_delay,
     "mocked": workers.with_mocked_providers,
     "growth": workers.growth,
+    "memory": redis_memory.measure,
     "stalls": stalls.measure,
 }
 PARTS = ("request", *WORKER_PARTS, "index", "recall")

@@ -41,14 +41,16 @@ class Site:
         self.link = BlockingLink(self.settings)
         self._numbers = count()
 
-    def send(self, runs, lane="live"):
-        """Each run is a space's name, a message and its answer."""
+    def send(self, runs, lane="live", runs_a_conversation=None):
+        """Each run is a space's name, a message and its answer. A space's live runs are one conversation."""
+        if lane == "batch":
+            runs_a_conversation = runs_a_conversation or RUNS_A_CONVERSATION
         calls = []
         for name, message, answer in runs:
             number = next(self._numbers)
             run = Run(
                 id=digest(number),
-                conversation=f"chat {number // RUNS_A_CONVERSATION}" if lane == "batch" else "chat",
+                conversation=f"chat {number // runs_a_conversation}" if runs_a_conversation else "chat",
                 at=datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=number),
                 messages=(Message(role="user", text=message), Message(role="assistant", text=answer)),
             )
