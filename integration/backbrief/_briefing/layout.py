@@ -17,6 +17,7 @@ from struct import Struct
 import msgspec
 
 from backbrief._records.memories import Kind
+from backbrief_config import Settings
 
 TOTALS_FIELD = b"t"
 WEIGHT_STEPS = 24  # a posting's weight for a term weight of 1
@@ -50,3 +51,8 @@ class Entry(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     timezone: str | None = None  # where that date is counted
     terms: int = 0  # how many a pattern or a lesson has
     used: int = 0  # when a pattern or a lesson was last repeated
+
+
+def index_lifetime_ms(settings: Settings) -> int:
+    """How long an index that nobody uses stays in Redis."""
+    return max(int(settings.idle_days * 86_400_000), 1)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from backbrief._briefing.briefing import State
-from backbrief._briefing.layout import Entry
+from backbrief._briefing.layout import Entry, index_lifetime_ms
 from backbrief._briefing.parts import PART_CHARS, checksum, parts_of
 from backbrief._briefing.terms import dates_named, key_of, task_term, terms_in, terms_of, words_of
 from backbrief._errors import Unavailable
@@ -37,7 +37,6 @@ _SMALL_TALK = frozenset(
 _READ = Script("read")
 _OPTIONS = struct.Struct(">IIBB")
 _KEY_FLAG = 1 << 31
-_SECONDS_A_DAY = 86_400
 
 
 @dataclass(slots=True)
@@ -135,7 +134,7 @@ def read_call(settings: Settings, space: str, query: Query, *, advice_only: bool
         min(query.recall_limit, _MAX_PATTERNS),
         bool(query.standing and not advice_only),
     )
-    life = max(int(settings.idle_days * _SECONDS_A_DAY * 1000), 1)
+    life = index_lifetime_ms(settings)
     return Call(_READ, space_key(space), (struct.pack(f">{len(keys)}I", *keys), options, life))
 
 

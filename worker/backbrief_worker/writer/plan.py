@@ -6,6 +6,7 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
+from backbrief._briefing.layout import index_lifetime_ms
 from backbrief._errors import NewerFormat
 from backbrief._records import events
 from backbrief._records.base import digest, utc_now
@@ -29,7 +30,6 @@ from backbrief_worker.writer.pool import runs_to_share
 
 # Upkeep is no sign that anyone uses the space.
 _UPKEEP = (events.Refresh, events.Rebuild, events.Adopt, events.Distilled)
-_DAY_MS = 24 * 3600 * 1000
 
 
 class Plan:
@@ -138,7 +138,7 @@ class Plan:
     def _was_recently_written(self) -> bool:
         """After a wipe, tells the spaces that had an index from those that had gone idle."""
         idle_ms = (self.lease.fence - self._applied.head.version) / 1000
-        return self.lease.synced is None and idle_ms < self._services.settings.idle_days * _DAY_MS
+        return self.lease.synced is None and idle_ms < index_lifetime_ms(self._services.settings)
 
     def _commit_calls(self, was_recently_used: bool) -> tuple[list[Call], Call]:
         lease, applied, settings = self.lease, self._applied, self._services.settings
@@ -162,7 +162,7 @@ class Plan:
             synced=str(head.version),
             count=index.count,
             index=index.mode,
-            idle_ms=max(int(settings.idle_days * _DAY_MS), 1),
+            idle_ms=index_lifetime_ms(settings),
             batch_runs=settings.distil_batch_runs,
             quiet_ms=int(settings.distil_quiet_seconds * 1000),
             active=active,
