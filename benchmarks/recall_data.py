@@ -35,6 +35,27 @@ OFF_TOPIC = [
     "Draft a tender notice for asphalt resurfacing.",
     "Is sodium hydroxide soluble in ethanol?",
     "Fix the indentation error in this YAML file.",
+    # These are in plainer words, which any chat shares by chance.
+    "How many moons does Neptune have?",
+    "Solve 3x + 7 = 22 for x.",
+    "Give me a SQL query that counts duplicate rows.",
+    "What's the boiling point of liquid nitrogen?",
+    "Can you explain how a transistor works?",
+    "Who wrote the Treaty of Westphalia?",
+    "My printer says error 0x6100, what now?",
+    "What is the difference between TCP and UDP?",
+    "List the noble gases in order.",
+    "How do I file a quarterly VAT return?",
+    "Proofread this sentence: their going to the warehouse.",
+    "What does the chmod 755 command do?",
+    "How long is the Danube?",
+    "Define photosynthesis in one line.",
+    "What torque should I use on M8 bolts?",
+    "Make a table of prime numbers under fifty.",
+    "Why is the sky blue?",
+    "How do bond yields affect inflation?",
+    "I need a function that reverses a linked list.",
+    "Tell me how tides are formed.",
 ]
 
 
