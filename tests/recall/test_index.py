@@ -82,7 +82,8 @@ async def test_a_patch_and_a_reply_do_not_grow_with_the_space(space):
         space.redis.hset(space.index_key, mapping=index.build(stored))
         written = sum(map(len, space.patch([question, answer], []).put.values()))
         call = read_call(space.settings, space.id, query_for(" ".join(WORDS[:200])))
-        return written, len((await space.link.call(call, 30))[4])
+        _, _, _, ranked = await space.link.call(call, 30)
+        return written, len(ranked)
 
     small, large = await sizes(space, 600), await sizes(space.other("ab" * 16), 6000)
 
