@@ -190,3 +190,9 @@ def test_a_task_is_its_words_in_their_order():
     assert task_key("  Convert JSON to CSV!") == task_key("convert json, to csv")
     assert task_key("Convert JSON to CSV") != task_key("Convert CSV to JSON")
     assert task_key("Port it to C++") != task_key("Port it to C#")
+
+
+def test_ascii_has_the_same_task_key_alone_as_beside_other_scripts():
+    every = " ".join(f"a{chr(code)}1" for code in range(128))
+
+    assert task_key(f"{every} é") == f"{task_key(every)} e"

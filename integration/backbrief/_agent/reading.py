@@ -47,13 +47,15 @@ class Reader:
         self.monitor.spent("read", time.perf_counter() - started)
 
     async def once(self, scope: Scope, items: Sequence[Any], recall_limit: int | None = None) -> Briefing:
-        """The run's briefing. Only an agent that asks for another `recall_limit` makes it read again."""
+        """The run's briefing, without `lines`. It is read again only for another `recall_limit`."""
         if scope.briefing is None or recall_limit not in (None, scope.recall_limit):
             scope.recall_limit = self.recall_limit if recall_limit is None else recall_limit
             if scope.message is None:
                 scope.message = latest_text(items)
             scope.trace = scope.trace or get_current_trace()
-            scope.briefing = await self.read(scope, scope.message, items, standing=self.standing)
+            read = await self.read(scope, scope.message, items, standing=self.standing)
+            # A run needs only the text, and hundreds of waiting runs would each hold all their lines.
+            scope.briefing = Briefing(read.state, (), read.standing_text, read.recall_text)
         return scope.briefing
 
     async def read(self, scope: Scope, message: str, items: Sequence[Any], *, standing: bool) -> Briefing:

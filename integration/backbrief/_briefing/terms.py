@@ -17,6 +17,7 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[{_INDIC}])+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _IS_HAN = re.compile("[\u3400-\u9fff]").match
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u0652]")
+_ASCII_TASK_TOKEN = re.compile(r"[a-z0-9_]+|[+#*/<>=%]")
 _TASK_TOKEN = re.compile(rf"[{_UNSPACED}]|(?:[^\W{_UNSPACED}]|[{_INDIC}])+|[+#*/<>=%]")
 _MAX_WORD_CHARS = 40
 _MAX_TASK_CHARS = 4000
@@ -89,7 +90,9 @@ def key_of(term: str) -> int:
 
 def task_key(text: str) -> str:
     """Equal for the same words in the same order. Signs count, so that C++ is not C#."""
-    return " ".join(_TASK_TOKEN.findall(text.lower() if text.isascii() else _folded(text)))
+    if text.isascii():
+        return " ".join(_ASCII_TASK_TOKEN.findall(text.lower()))
+    return " ".join(_TASK_TOKEN.findall(_folded(text)))
 
 
 def task_term(text: str) -> str:

@@ -4,7 +4,7 @@ from backbrief._records.base import Record
 from backbrief._records.memories import Kind
 
 
-class StandingLine(Record, frozen=True, kw_only=True, array_like=True):
+class StandingLine(Record, frozen=True, kw_only=True, array_like=True, gc=False):
     """The cache holds a MessagePack list of these, most important first within each kind."""
 
     id: str  # the memory's
