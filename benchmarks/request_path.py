@@ -4,18 +4,20 @@ A real worker fills the space and is then stopped, as workers do not share the a
 """
 
 import asyncio
+import json
 import os
 import time
 from itertools import chain, cycle, islice
 from statistics import quantiles
 
 from agents import Runner
+from redis.asyncio import Redis
 
 from backbrief import Client, Memory
 from backbrief._redis.keys import space_key
 from benchmarks.instant_model import CONFIG, instant_agent
 from benchmarks.peers.environment import run_with_peers
-from benchmarks.providers import providers
+from benchmarks.providers import BRIEFING, providers
 from benchmarks.workload import id_of, running_site
 
 TURNS = 600
@@ -55,13 +57,22 @@ async def under_load(site, questions, answer):
             for suffix in (None, "index"):
                 redis.copy(space_key(id_of("user"), suffix), space_key(id_of(user), suffix))
     memory = Memory(space=str, timeout=10, client=Client(site.settings))
-    ways = {"without memory": Runner.run, "with memory": memory.run}
+    plain = Redis.from_url(site.settings.redis_url, max_connections=CONCURRENT)
+    await plain.set("floor:briefing", BRIEFING)
+
+    async def floor(agent, message, **options):
+        await plain.get("floor:briefing")
+        result = await Runner.run(agent, message, **options)
+        await plain.xadd("floor:runs", {"run": json.dumps([message, result.final_output])})
+
+    ways = {"without memory": Runner.run, "GET and XADD": floor, "with memory": memory.run}
     rounds = {name: [] for name in ways}
     for _ in range(ROUNDS + 1):
         for name, run in ways.items():
             rounds[name].append(await one_round(run, answer, list(zip(users, cycle(questions)))))
         with site.link.client() as redis:
             redis.delete(*(space_key(id_of(user), "live") for user in users))
+    await plain.aclose()
     if memory.stats().reads["known"] != len(users) * (ROUNDS + 1):
         raise SystemExit(f"some runs had no briefing: {memory.stats()}")
     return {name: over_all(measured[1:]) for name, measured in rounds.items()}
