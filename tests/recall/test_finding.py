@@ -28,6 +28,36 @@ async def test_an_answer_comes_with_the_question_that_matched_but_not_across_con
     ]
 
 
+def on_lockers(padding=""):
+    return remarks(*(f"Locker {n} has a code{padding}" for n in range(40)))
+
+
+async def test_short_turns_fill_the_budget(space):
+    for day in range(60):
+        space.index(said(f"Locker {day} code?", f"{day}1", f"{day}2", day=day), cues=False)
+
+    assert len((await space.briefing("locker code", budget_chars=3000)).text) > 2900
+
+
+@pytest.mark.parametrize(("padding", "is_found"), [("", True), (" and so on" * 15, False)])
+async def test_an_answer_may_come_several_messages_later_where_they_are_short(space, padding, is_found):
+    space.index(on_lockers(padding), cues=False)
+    space.index(said("My gym locker code?", "Wait", "Looking", "Found it", "4471", day=50), cues=False)
+
+    assert ("4471" in (await space.briefing("gym locker code")).text) == is_found
+
+
+async def test_short_turns_lend_nothing_to_the_next_conversation_from_the_end_of_a_full_page(space):
+    space.index(on_lockers(), cues=False)
+    space.index(said(*(f"step {n}" for n in range(63)), "My gym locker code", day=50), cues=False)
+    space.index(said("9902", day=51), cues=False)
+
+    text = (await space.briefing("gym locker code")).text
+
+    assert "step 62" in text
+    assert "9902" not in text
+
+
 @pytest.mark.parametrize("day", ["on 3 March 2025", "on March 3rd", "on the 3rd of March", "on 2025-03-03"])
 async def test_a_day_is_found_by_its_date(space, day):
     space.index(remarks(*CHATTER), cues=False)

@@ -26,7 +26,7 @@ _MAX_BUCKETS = 0x10000
 
 # Turns lend relevance to the numbers beside them, so a conversation takes its numbers a page at a time.
 _PAGE_TURNS = 64
-_GAP = 3
+_GAP = 5  # as far as a turn lends
 _PAGE = Struct(">IIdQ")  # a conversation's next number, the end of its page, and its latest time and place
 _TOTALS = Struct(">6I")
 

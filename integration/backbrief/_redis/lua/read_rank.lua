@@ -13,7 +13,9 @@ local WEAK_SCORE, WEAK_SHARE, SURE_SCORE, SURE_SHARE = 3.5, 0.2, 22, 0.85
 local MIN_SHARE_OF_BEST, MIN_SCORE = 0.08, 2
 local CHARS_A_CANDIDATE, MAX_CANDIDATES, ADVICE_CANDIDATES = 110, 256, 12
 local SHARES = {0.25, 0.3, 1, 0.5, 0.35} -- of a turn's score, for the two before it, itself and the next two
-local BINS = 64
+local WIDE_SHARES = {0.1, 0.15, 0.15, 0.2, 0.25, 1, 0.4, 0.3, 0.25, 0.2, 0.15} -- where turns are short
+local SHORT_ENTRY_BYTES, BEST_SAMPLED = 200, 10 -- an entry has about 85 bytes beside its line
+local BINS, CROWD_SAMPLED = 64, 21
 
 -- Adds up the postings of each term. Turns and statements get a score. Lessons and patterns get the
 -- terms in common times their prior instead, which does not shrink as similar ones gather.
@@ -111,13 +113,13 @@ local function strongest(numbers, scores, least, best, limit)
 end
 
 -- A turn lends to those around it: an answer seldom repeats the words of its question.
-local function lend(seeds, scores)
-  local lifted, numbers, count, shares = {}, {}, 0, SHARES
+local function lend(seeds, scores, shares)
+  local lifted, numbers, count, own = {}, {}, 0, (#shares + 1) / 2
   for i = 1, #seeds do
     local seed = seeds[i]
-    local score, reach = scores[seed], seed < FIRST_STATEMENT and 2 or 0
-    for step = 3 - reach, 3 + reach do
-      local number = seed + step - 3
+    local score, reach = scores[seed], seed < FIRST_STATEMENT and own - 1 or 0
+    for step = own - (seed < reach and seed or reach), own + reach do
+      local number = seed + step - own
       local sum = lifted[number]
       if not sum then
         sum, count = 0, count + 1
@@ -136,9 +138,16 @@ local function fetch(index, numbers)
   return #fields > 0 and redis.call('HMGET', index, unpack(fields)) or fields
 end
 
+local function are_short(index, numbers)
+  local entries, bytes = fetch(index, numbers), 0
+  for i = 1, #entries do bytes = bytes + #(entries[i] or '') end
+  return bytes < #entries * SHORT_ENTRY_BYTES
+end
+
 -- Whether, going by a sample, echoes or other projects have taken many of the places.
 local function is_crowded(entries, project)
-  local gists, wasted, seen, stride = {}, 0, 0, #entries > 24 and 3 or 1
+  local gists, wasted, seen = {}, 0, 0
+  local stride = #entries > 24 and max(math.floor(#entries / CROWD_SAMPLED), 3) or 1
   for i = 1, #entries do
     if entries[i] then
       seen = seen + 1
@@ -190,7 +199,14 @@ local function select_said(index, said, scores, signs, query, thorough)
   if confidence == 0 then return {}, {}, scores end
   local wanted = 2 + min(query.budget / CHARS_A_CANDIDATE + 6, MAX_CANDIDATES) * confidence ^ 5
   local least = max(best * MIN_SHARE_OF_BEST, min(MIN_SCORE, best / 4))
-  local near, lifted = lend(strongest(said, scores, least, best, wanted * 1.25), scores)
+  local seeds, shares = strongest(said, scores, least, best, wanted * 1.25), SHARES
+  -- More short turns fit the budget, and a thought is spread over more of them.
+  local has_plenty = confidence == 1 and #seeds >= wanted / 2
+  if has_plenty and are_short(index, strongest(seeds, scores, least, best, BEST_SAMPLED)) then
+    wanted, shares = min(wanted * 2, MAX_CANDIDATES), WIDE_SHARES
+    seeds = strongest(said, scores, least, best, wanted)
+  end
+  local near, lifted = lend(seeds, scores, shares)
   local numbers = strongest(near, lifted, least, best, wanted)
   local entries, holes = fetch(index, numbers), 0
   for i = 1, #entries do
