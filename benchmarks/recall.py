@@ -26,7 +26,7 @@ from rich.table import Table
 from backbrief._briefing.terms import terms_of
 from backbrief.testing import Stack
 from backbrief_worker.embedding.encoder import open_encoder
-from benchmarks.recall_data import OFF_TOPIC, Case, Said, read_locomo, read_prefeval
+from benchmarks.recall_data import OFF_TOPIC, Case, Said, in_short_messages, read_locomo, read_prefeval
 
 BUDGET_CHARS = 6000
 FUSION_OFFSET = 60
@@ -130,6 +130,7 @@ def main() -> None:
     arguments = parser.parse_args()
     try:
         data = {"LoCoMo": read_locomo(arguments.locomo)}
+        data["LoCoMo in short messages"] = list(map(in_short_messages, data["LoCoMo"]))
         if arguments.prefeval:
             data["PrefEval"] = read_prefeval(arguments.prefeval, data["LoCoMo"])
     except (OSError, ValueError, LookupError, TypeError) as error:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from dateutil import parser as date_parser
 
+from backbrief._briefing.terms import terms_of
+
 UNANSWERABLE = 5  # LoCoMo's category for questions without evidence
 PREFERENCES_A_TOPIC = 5
 FILLER_TURNS = 300
@@ -70,6 +72,7 @@ class Said(NamedTuple):
 class Question(NamedTuple):
     text: str
     evidence: list[str]
+    answer: str = ""
 
 
 class Case(NamedTuple):
@@ -95,9 +98,31 @@ def read_locomo(path: Path) -> list[Case]:
             cited = dict.fromkeys(re.findall(r"D\d+:\d+", " ".join(entry["evidence"])))
             evidence = [by_id[turn].text for turn in cited if turn in by_id]
             if evidence and entry["category"] != UNANSWERABLE:
-                questions.append(Question(entry["question"], evidence))
+                questions.append(Question(entry["question"], evidence, str(entry["answer"])))
         cases.append(Case(list(by_id.values()), questions))
     return cases
+
+
+def in_short_messages(case: Case) -> Case:
+    """As people write on a phone, a sentence at a time. Of an evidence turn, the most telling one counts."""
+
+    def most_telling(turn: str, question: Question) -> str:
+        answer, asked = set(terms_of(question.answer)), set(terms_of(question.text))
+
+        def weight(sentence: str) -> tuple[int, int]:
+            terms = set(terms_of(sentence))
+            return 2 * len(terms & answer) + len(terms & asked), len(sentence)
+
+        return max(sentences_of(turn), key=weight)
+
+    return Case(
+        [said._replace(text=sentence) for said in case.history for sentence in sentences_of(said.text)],
+        [q._replace(evidence=[most_telling(turn, q) for turn in q.evidence]) for q in case.questions],
+    )
+
+
+def sentences_of(text: str) -> list[str]:
+    return re.split(r"(?<=[.!?])\s+", text.strip())
 
 
 def read_prefeval(folder: Path, fillers: list[Case]) -> list[Case]:
