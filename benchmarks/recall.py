@@ -26,7 +26,15 @@ from rich.table import Table
 from backbrief._briefing.terms import terms_of
 from backbrief.testing import Stack
 from backbrief_worker.embedding.encoder import open_encoder
-from benchmarks.recall_data import OFF_TOPIC, Case, Said, in_short_messages, read_locomo, read_prefeval
+from benchmarks.recall_data import (
+    OFF_TOPIC,
+    Case,
+    Question,
+    Said,
+    in_short_messages,
+    read_locomo,
+    read_prefeval,
+)
 
 BUDGET_CHARS = 6000
 FUSION_OFFSET = 60
@@ -99,7 +107,7 @@ async def measure(stack: Stack, name: str, cases: list[Case], embedder) -> dict[
     found, noise = defaultdict(list), defaultdict(list)
     for space_name, case in track(spaces.items(), name, console=Console(stderr=True)):
         space, search = stack.client.space(space_name), Search(case.history, embedder)
-        for message, evidence in [*case.questions, *((message, None) for message in OFF_TOPIC)]:
+        for message, evidence, _ in [*case.questions, *(Question(message, []) for message in OFF_TOPIC)]:
             texts = search.briefings(message)
             for method, standing in (("Backbrief, recall only", False), ("Backbrief, whole briefing", True)):
                 briefing = await space.briefing(message, budget_chars=BUDGET_CHARS, standing=standing)
