@@ -42,15 +42,12 @@ def compose(query: Query, found: Found, pool: Found | None = None) -> Briefing:
         notice = ""
     recall = _Recall(room - len(preamble) - (len(notice) + 1 if notice else 0), standing, tail)
     said, advice = rank(found, query)
-    pooled = rank(pool, query)[1] if pool else []
+    pooled = rank(pool, query).advice if pool else []
 
     # Each source but the last leaves a share of the room to those after it.
-    unplaced = None
-    if tail.waiting:
-        waiting = tail.memories(query)
-        unplaced = recall.add_waiting(waiting, keep_free=recall.block.room * 2 // 3 if said or advice else 0)
-    if taught_here:
-        recall.add_taught(taught_here, keep_free=recall.block.room * 3 // 4 if said else 0)
+    waiting = tail.memories(query) if tail.waiting else iter(())
+    unplaced = recall.add_waiting(waiting, keep_free=recall.block.room * 2 // 3 if said or advice else 0)
+    recall.add_taught(taught_here, keep_free=recall.block.room * 3 // 4 if said else 0)
     if advice or pooled:
         recall.add_advice(advice, pooled, query.recall_limit, keep_free=recall.block.room // 3 if said else 0)
     recall.add_said(said)

@@ -2,6 +2,7 @@
 
 import time
 from math import sqrt
+from typing import NamedTuple
 
 from backbrief._briefing.briefing import Reason
 from backbrief._briefing.layout import Entry
@@ -21,8 +22,14 @@ _MIN_AGEING = 0.25
 _SECONDS_A_WEEK = 7 * 86_400
 
 
-def rank(found: Found, query: Query) -> tuple[list[Match], list[Match]]:
-    """What was said or distilled from it, and then the patterns and lessons. Each is best first."""
+class Ranked(NamedTuple):
+    """Each best first."""
+
+    said: list[Match]  # turns, facts, commitments, rules and episodes
+    advice: list[Match]  # patterns and lessons
+
+
+def rank(found: Found, query: Query) -> Ranked:
     said: list[Match] = []
     advice: list[Match] = []
     named, held = set(query.keys), set(query.held)
@@ -41,7 +48,7 @@ def rank(found: Found, query: Query) -> tuple[list[Match], list[Match]]:
                 said.append((-relevance, entry.at, entry.id, entry, "neighbour"))
     said.sort(reverse=True)
     advice.sort(reverse=True)
-    return said, advice
+    return Ranked(said, advice)
 
 
 def _advice(score: float, entry: Entry, asked_terms: int) -> Match | None:

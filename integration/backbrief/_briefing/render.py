@@ -46,6 +46,7 @@ class Block:
         if room < keep_free:
             return False
         self.room = room
+        # The room only shrinks, so it keeps ties as added without a sort key.
         if section:
             section.append((at, place, -room, line))
         else:

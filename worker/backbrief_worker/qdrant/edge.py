@@ -171,7 +171,7 @@ class EdgeStore:
     def _to_edge(self, point: Point) -> edge.Point:
         vectors: dict[str, Any] = {}
         if point.dense is not None:
-            vectors[self._embedder] = point.dense.data  # Edge reads this in half the time of a list
+            vectors[self._embedder] = point.dense.data  # quicker than making a list for Edge to read
         if point.sparse is not None and point.sparse.indices:
             vectors[SPARSE_VECTOR] = edge.SparseVector(*point.sparse)
         return edge.Point(point.id, vectors, point.payload)
